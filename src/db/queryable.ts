@@ -1,0 +1,25 @@
+import type { Pool } from "pg";
+
+/** A pool or an open transaction. Failures are thrown as `RecallgateError`, with the driver's error as the cause. */
+export interface Queryable {
+  query<Row = Record<string, unknown>>(text: string, values?: unknown[]): Promise<Row[]>;
+}
+
+/** A migrated database. Our tables are in the schema `recallgate`, and SQL always names it. */
+export interface Database extends Queryable {
+  readonly kind: "postgres" | "embedded";
+  /** Where the data is, for people to read. Holds no password. */
+  readonly description: string;
+  /** Whether pgvector is installed. */
+  readonly hasVector: boolean;
+  /** For libraries that want the driver itself. */
+  readonly pool: Pool;
+  /** Use only `tx` inside `work`: on the embedded database any other query would wait for ever. */
+  transaction<Result>(work: (tx: Queryable) => Promise<Result>): Promise<Result>;
+  close(): Promise<void>;
+}
+
+/** Postgres `text` and `jsonb` refuse NUL and lone surrogates. Columns of type `json` keep both. */
+export function storableText(text: string): string {
+  return text.toWellFormed().replaceAll("\0", "\uFFFD");
+}

@@ -1,0 +1,19 @@
+import { z } from "zod";
+import { parseOrThrow } from "./errors.js";
+
+/** A tenant, user, space, thread or message id. It is refused, never repaired: two ids must not become one. */
+export const idSchema = z
+  .string()
+  .min(1)
+  .max(256)
+  .refine((id) => id.trim() !== "", "is blank")
+  .refine((id) => id.isWellFormed() && !id.includes("\0"), "holds NUL or half a surrogate pair");
+
+/** Returns `value` if it can be an id. `name` is how the caller spelled it, such as `thread_id`. */
+export function parseId(value: unknown, name: string): string {
+  return parseOrThrow(idSchema, value, {
+    code: "invalid_id",
+    what: `The ${name}`,
+    remedy: `Pass ${name} as a string of 1 to 256 characters.`,
+  });
+}

@@ -1,0 +1,96 @@
+import { z } from "zod";
+import type { Queryable } from "../db/queryable.js";
+import { parseOrThrow } from "../errors.js";
+import { idSchema } from "../ids.js";
+
+export const DEFAULT_TENANT = "default";
+
+/** Whose rows these are: a user, a shared space, or a thread that was started with no user. */
+export interface Owner {
+  tenantId: string;
+  kind: "user" | "space" | "thread";
+  name: string;
+}
+
+/** An owner that has a row. After an erasure the same owner gets another `id`. */
+export interface Scope extends Owner {
+  id: string;
+}
+
+/** How a memory handle reaches its rows: `find` for reads, and `claim`, which creates the scope, for writes. */
+export interface ScopeRef {
+  owner: Owner;
+  find(): Promise<Scope | undefined>;
+  claim(): Promise<Scope>;
+}
+
+const tenantId = idSchema.default(DEFAULT_TENANT);
+const selectorSchema = z.union([
+  z.strictObject({ tenantId, userId: idSchema }),
+  z.strictObject({ tenantId, space: idSchema }),
+  z.strictObject({ tenantId, privateThread: idSchema }),
+]);
+
+/** Names an owner. `privateThread` is the id of a thread that was started with no user. */
+export type OwnerSelector = z.input<typeof selectorSchema>;
+
+export function parseOwner(selector: OwnerSelector): Owner {
+  const parsed = parseOrThrow(selectorSchema, selector, {
+    code: "invalid_id",
+    what: "The memory's owner",
+    remedy: "Pass either { userId } or { space }, with an optional tenantId, each a string of 1 to 256 characters.",
+  });
+  if ("userId" in parsed) return { tenantId: parsed.tenantId, kind: "user", name: parsed.userId };
+  if ("space" in parsed) return { tenantId: parsed.tenantId, kind: "space", name: parsed.space };
+  return { tenantId: parsed.tenantId, kind: "thread", name: parsed.privateThread };
+}
+
+export function selectorOf({ tenantId, kind, name }: Owner): OwnerSelector {
+  if (kind === "user") return { tenantId, userId: name };
+  return kind === "space" ? { tenantId, space: name } : { tenantId, privateThread: name };
+}
+
+export function sameOwner(a: Owner, b: Owner): boolean {
+  return a.tenantId === b.tenantId && a.kind === b.kind && a.name === b.name;
+}
+
+/** SQL for a `Scope` as one JSON value, given the alias of a `recallgate.scopes` row. */
+export function scopeJson(alias: string): string {
+  return `json_build_object('id', ${alias}.id::text, 'tenantId', ${alias}.tenant_id, 'kind', ${alias}.kind, 'name', ${alias}.name)`;
+}
+
+export async function findScope(db: Queryable, owner: Owner): Promise<Scope | undefined> {
+  const [row] = await db.query<{ id: string }>(
+    "SELECT id::text FROM recallgate.scopes WHERE tenant_id = $1 AND kind = $2 AND name = $3",
+    [owner.tenantId, owner.kind, owner.name],
+  );
+  return row && { ...owner, id: row.id };
+}
+
+/** The scope that a job's payload names, unless it has been erased since. */
+export async function findScopeById(db: Queryable, id: string): Promise<Scope | undefined> {
+  const sql = `SELECT ${scopeJson("s")} AS scope FROM recallgate.scopes s WHERE s.id = $1`;
+  return (await db.query<{ scope: Scope }>(sql, [id]))[0]?.scope;
+}
+
+export async function claimScope(db: Queryable, owner: Owner): Promise<Scope> {
+  for (;;) {
+    const scope = await findScope(db, owner);
+    if (scope) return scope;
+    await db.query("INSERT INTO recallgate.scopes (tenant_id, kind, name) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", [
+      owner.tenantId,
+      owner.kind,
+      owner.name,
+    ]);
+  }
+}
+
+/** Follows an owner: after an erasure, the next write starts a new scope. */
+export function scopeRef(db: Queryable, owner: Owner): ScopeRef {
+  return { owner, find: () => findScope(db, owner), claim: () => claimScope(db, owner) };
+}
+
+/** Stays with one scope, so that work which began before an erasure fails rather than bringing anything back. */
+export function fixedScopeRef(scope: Scope): ScopeRef {
+  return { owner: scope, find: async () => scope, claim: async () => scope };
+}
