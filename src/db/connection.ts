@@ -1,0 +1,96 @@
+import type { Pool, PoolClient } from "pg";
+import { RecallgateError } from "../errors.js";
+import type { Logger } from "../logger.js";
+import { errorLabel, sqlState, translateDatabaseError, unavailable } from "./errors.js";
+import type { Database, Queryable } from "./queryable.js";
+
+/** A way to reach a database that may not be migrated yet. */
+export interface Connection extends Pick<Database, "kind" | "description" | "pool"> {
+  end(): Promise<void>;
+}
+
+export interface Session extends Queryable {
+  /** Like `Database.transaction`, and also hands over the driver's client. */
+  transaction<Result>(work: (tx: Queryable, client: PoolClient) => Promise<Result>): Promise<Result>;
+  close(): Promise<void>;
+}
+
+/** An `error` event that nobody hears kills the process, and a restarting server raises one on every client. */
+function surviveDisconnects(pool: Pool, logger: Logger): () => void {
+  const onError = (error: Error): void => logger.debug({ error: errorLabel(error) }, "a database connection ended");
+  const watch = (client: PoolClient): void => void client.off("error", onError).on("error", onError);
+  pool.on("error", onError).on("connect", watch).on("acquire", watch);
+  return () => pool.off("error", onError).off("connect", watch).off("acquire", watch);
+}
+
+function queryOn(client: PoolClient): Queryable["query"] {
+  return async (text, values) => {
+    try {
+      const result = await client.query(text, values);
+      // Several statements in one text give a list of results.
+      return Array.isArray(result) ? result.at(-1).rows : result.rows;
+    } catch (error) {
+      throw translateDatabaseError(error);
+    }
+  };
+}
+
+/** Queries and transactions on a connection, with failures translated. */
+export function createSession(connection: Connection, logger: Logger): Session {
+  const stopWatching = surviveDisconnects(connection.pool, logger);
+  let closing: Promise<void> | undefined;
+
+  async function checkOut(): Promise<PoolClient> {
+    if (closing) throw new RecallgateError("closed", "The database has been closed.", "Open Recallgate again.");
+    try {
+      return await connection.pool.connect();
+    } catch (error) {
+      throw unavailable(error, connection.description);
+    }
+  }
+
+  return {
+    async query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+      const client = await checkOut();
+      let broken = false;
+      try {
+        return await queryOn(client)<Row>(text, values);
+      } catch (error) {
+        // A statement that Postgres refused leaves the connection sound, and a new one is costly.
+        broken = sqlState(error) === undefined || translateDatabaseError(error).code === "database_unavailable";
+        throw error;
+      } finally {
+        client.release(broken);
+      }
+    },
+
+    async transaction(work) {
+      const client = await checkOut();
+      const query = queryOn(client);
+      let broken = false;
+      try {
+        await query("BEGIN");
+        const result = await work({ query }, client);
+        const commit = await client.query("COMMIT").catch((error: unknown) => {
+          throw translateDatabaseError(error);
+        });
+        // Postgres answers COMMIT with a silent rollback when `work` caught a failed statement.
+        if (commit.command !== "COMMIT") throw translateDatabaseError(new Error("the transaction was rolled back"));
+        return result;
+      } catch (error) {
+        await query("ROLLBACK").catch(() => {
+          broken = true;
+        });
+        throw error;
+      } finally {
+        client.release(broken);
+      }
+    },
+
+    close() {
+      // A pool of our own keeps its listeners, since its sockets may still be closing.
+      closing ??= connection.end().then(() => (connection.pool.ended ? undefined : stopWatching()));
+      return closing;
+    },
+  };
+}

@@ -1,0 +1,132 @@
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import { RecallgateError } from "../errors.js";
+import type { Logger } from "../logger.js";
+import type { Session } from "./connection.js";
+import { errorLabel, sqlState, translateDatabaseError } from "./errors.js";
+import { libraryVersions, setUpLibraries } from "./library-schemas.js";
+import type { Queryable } from "./queryable.js";
+
+const FOLDER = new URL("./migrations/", import.meta.url);
+
+/** Held by a transaction, not a session, so that it works through a pooler. The number is "recall" in ASCII. */
+const LOCK = "SELECT pg_advisory_xact_lock(125779835186284)";
+
+/** The row of `recallgate.migrations` whose name says which versions of the libraries set up their tables. */
+const LIBRARIES_ID = 0;
+
+interface Migration {
+  id: number;
+  name: string;
+}
+
+interface Status {
+  applied: Migration[];
+  vector: "installed" | "available" | "missing";
+  version: number;
+}
+
+function listMigrations(): Migration[] {
+  return readdirSync(FOLDER)
+    .filter((name) => /^\d+_.+\.sql$/.test(name))
+    .map((name) => ({ id: Number.parseInt(name, 10), name }))
+    .sort((a, b) => a.id - b.id);
+}
+
+const sqlOf = ({ name }: Migration): string => readFileSync(new URL(name, FOLDER), "utf8");
+
+/** Differs between any two releases whose schemas differ. */
+export function schemaFingerprint(): string {
+  const hash = createHash("sha256").update(libraryVersions());
+  for (const migration of listMigrations()) hash.update(migration.name).update(sqlOf(migration));
+  return hash.digest("hex").slice(0, 16);
+}
+
+async function readStatus(db: Queryable): Promise<Status> {
+  const select = (applied: string): string =>
+    `SELECT ${applied} AS applied, current_setting('server_version_num')::int AS version,
+       CASE WHEN to_regtype('vector') IS NOT NULL THEN 'installed'
+            WHEN EXISTS (SELECT FROM pg_available_extensions WHERE name = 'vector') THEN 'available'
+            ELSE 'missing' END AS vector`;
+  const [status] = await db
+    .query<Status>(select("(SELECT coalesce(json_agg(m), '[]') FROM recallgate.migrations m)"))
+    .catch((error: unknown) => {
+      if (sqlState(error) !== "42P01") throw error;
+      return db.query<Status>(select("'[]'::json"));
+    });
+  if (!status) throw translateDatabaseError(new Error("the schema's status is missing"));
+  return status;
+}
+
+function refuseIncompatible({ applied, version }: Status, known: Migration[]): void {
+  if (version < 150_000) {
+    const problem = `This server runs Postgres ${Math.floor(version / 10_000)}.`;
+    throw new RecallgateError("unsupported", problem, "Use Postgres 15 or newer.");
+  }
+  const unknown = applied.find(({ id }) => id !== LIBRARIES_ID && !known.some((migration) => migration.id === id));
+  if (unknown) {
+    const problem = `This database was migrated by a newer release of Recallgate (${unknown.name}).`;
+    throw new RecallgateError("database_too_new", problem, "Upgrade the recallgate package. Nothing was changed.");
+  }
+}
+
+async function applyLibraries(session: Session, versions: string, logger: Logger): Promise<void> {
+  await session.transaction(async (tx, client) => {
+    await tx.query(LOCK);
+    await tx.query(`CREATE SCHEMA IF NOT EXISTS recallgate;
+      CREATE TABLE IF NOT EXISTS recallgate.migrations (
+        id integer PRIMARY KEY, name text NOT NULL, applied_at timestamptz NOT NULL DEFAULT now())`);
+    const changed = await tx.query(
+      `INSERT INTO recallgate.migrations AS m (id, name) VALUES ($1, $2)
+       ON CONFLICT (id) DO UPDATE SET name = $2, applied_at = now() WHERE m.name <> $2 RETURNING id`,
+      [LIBRARIES_ID, versions],
+    );
+    if (changed.length === 0) return;
+    await setUpLibraries(client, logger).catch((error: unknown) => {
+      throw translateDatabaseError(error);
+    });
+  });
+}
+
+/** Search works without pgvector, so a role that may not install it is no reason to stop. */
+async function installVector(session: Session, logger: Logger): Promise<boolean> {
+  try {
+    return await session.transaction(async (tx) => {
+      await tx.query(LOCK);
+      await tx.query("CREATE EXTENSION IF NOT EXISTS vector");
+      return (await tx.query("SELECT WHERE to_regtype('vector') IS NOT NULL")).length > 0;
+    });
+  } catch (error) {
+    if (translateDatabaseError(error).code !== "database_failed") throw error;
+    logger.info({ error: errorLabel(error) }, "pgvector couldn't be installed, so search is by keyword");
+    return false;
+  }
+}
+
+async function apply(session: Session, migration: Migration, logger: Logger): Promise<void> {
+  await session.transaction(async (tx) => {
+    await tx.query(LOCK);
+    const claimed = await tx.query(
+      "INSERT INTO recallgate.migrations (id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id",
+      [migration.id, migration.name],
+    );
+    if (claimed.length === 0) return;
+    logger.debug({ migration: migration.name }, "migrating");
+    await tx.query(sqlOf(migration));
+  });
+}
+
+/** Brings the schema up to date. Any number of processes may call it at once; it costs one query when current. */
+export async function migrate(session: Session, logger: Logger): Promise<{ hasVector: boolean }> {
+  const known = listMigrations();
+  const status = await readStatus(session);
+  refuseIncompatible(status, known);
+  const versions = libraryVersions();
+  if (!status.applied.some(({ name }) => name === versions)) await applyLibraries(session, versions, logger);
+  const hasVector =
+    status.vector === "installed" || (status.vector === "available" && (await installVector(session, logger)));
+  for (const migration of known) {
+    if (!status.applied.some(({ id }) => id === migration.id)) await apply(session, migration, logger);
+  }
+  return { hasVector };
+}

@@ -1,0 +1,41 @@
+import { parseOrThrow } from "../errors.js";
+import type { Logger } from "../logger.js";
+import { type Connection, createSession } from "./connection.js";
+import { migrate } from "./migrate.js";
+import type { Database } from "./queryable.js";
+import { borrowPool, connectToUrl } from "./server.js";
+import { type DatabaseTarget, databaseTargetSchema, isPool } from "./target.js";
+
+export { type DatabaseTarget, databaseTargetSchema } from "./target.js";
+
+export interface DatabaseHooks {
+  logger: Logger;
+  /** Told about steps that take seconds, such as the embedded database's first start. */
+  onProgress?: ((text: string) => void) | undefined;
+}
+
+async function connect(target: DatabaseTarget, hooks: DatabaseHooks): Promise<Connection> {
+  if (typeof target === "string") return connectToUrl(target);
+  if (isPool(target)) return borrowPool(target);
+  const { connectToFolder } = await import("./embedded/connect.js");
+  return connectToFolder(target.dataDir, hooks);
+}
+
+/** Connects, and migrates the schema if it is behind. */
+export async function openDatabase(target: DatabaseTarget, hooks: DatabaseHooks): Promise<Database> {
+  const checked = parseOrThrow(databaseTargetSchema, target, {
+    code: "invalid_option",
+    what: "The database",
+    remedy: "Correct DATABASE_URL or the `database` option, or leave both out to use the embedded database.",
+  });
+  const connection = await connect(checked, hooks);
+  const session = createSession(connection, hooks.logger);
+  try {
+    const { hasVector } = await migrate(session, hooks.logger);
+    const { kind, description, pool } = connection;
+    return { kind, description, pool, hasVector, ...session };
+  } catch (error) {
+    await session.close();
+    throw error;
+  }
+}
