@@ -4,6 +4,12 @@ import type { Logger } from "../logger.js";
 import { errorLabel, sqlState, translateDatabaseError, unavailable } from "./errors.js";
 import type { Database, Queryable } from "./queryable.js";
 
+export interface DatabaseHooks {
+  logger: Logger;
+  /** Told about steps that take seconds, such as the embedded database's first start. */
+  onProgress?: ((text: string) => void) | undefined;
+}
+
 /** A way to reach a database that may not be migrated yet. */
 export interface Connection extends Pick<Database, "kind" | "description" | "pool"> {
   end(): Promise<void>;
@@ -89,7 +95,9 @@ export function createSession(connection: Connection, logger: Logger): Session {
 
     close() {
       // A pool of our own keeps its listeners, since its sockets may still be closing.
-      closing ??= connection.end().then(() => (connection.pool.ended ? undefined : stopWatching()));
+      closing ??= connection.end().then(() => {
+        if (!connection.pool.ended) stopWatching();
+      });
       return closing;
     },
   };

@@ -1,18 +1,12 @@
 import { parseOrThrow } from "../errors.js";
-import type { Logger } from "../logger.js";
-import { type Connection, createSession } from "./connection.js";
+import { type Connection, createSession, type DatabaseHooks } from "./connection.js";
 import { migrate } from "./migrate.js";
 import type { Database } from "./queryable.js";
 import { borrowPool, connectToUrl } from "./server.js";
 import { type DatabaseTarget, databaseTargetSchema, isPool } from "./target.js";
 
+export type { DatabaseHooks } from "./connection.js";
 export { type DatabaseTarget, databaseTargetSchema } from "./target.js";
-
-export interface DatabaseHooks {
-  logger: Logger;
-  /** Told about steps that take seconds, such as the embedded database's first start. */
-  onProgress?: ((text: string) => void) | undefined;
-}
 
 async function connect(target: DatabaseTarget, hooks: DatabaseHooks): Promise<Connection> {
   if (typeof target === "string") return connectToUrl(target);

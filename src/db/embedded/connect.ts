@@ -1,6 +1,111 @@
+import type { Socket } from "node:net";
+import { join, resolve } from "node:path";
+import pg from "pg";
 import { RecallgateError } from "../../errors.js";
-import type { Connection } from "../connection.js";
+import type { Connection, DatabaseHooks } from "../connection.js";
+import { errorLabel } from "../errors.js";
+import { Bridge } from "./bridge.js";
+import { createEngine, type Engine } from "./engine.js";
+import { LOCK_FOLDER, prepareFolder, unusableFolder } from "./folder.js";
+import type { Host, Turn } from "./host.js";
+import { findOwner, type OwnerLock } from "./owner-lock.js";
+import { startBackend } from "./pglite.js";
+import { askOwner, serveGuest } from "./sharing.js";
 
-export async function connectToFolder(_dataDir: string, _hooks: object): Promise<Connection> {
-  throw new RecallgateError("unsupported", "The embedded database isn't available.", "Set DATABASE_URL.");
+/** Past this, whoever holds the session is taken to be stuck, and waiting on would only hide it. */
+const TURN_WAIT_MS = 120_000;
+
+function stuck(folder: string): RecallgateError {
+  return new RecallgateError(
+    "database_unavailable",
+    `The embedded database in ${folder} stayed busy for ${TURN_WAIT_MS / 1000} seconds.`,
+    "Resume or end any suspended process that uses it.",
+  );
+}
+
+/** Reaches the database in `folder` through its owner, and becomes the owner whenever there is none. */
+function shareFolder(folder: string, { logger, onProgress }: DatabaseHooks): Host & { close(): Promise<void> } {
+  let owned: Promise<{ engine: Engine; lock: OwnerLock }> | undefined;
+  let searching: Promise<unknown> = Promise.resolve();
+
+  async function own(lock: OwnerLock): Promise<{ engine: Engine; lock: OwnerLock }> {
+    try {
+      return { engine: createEngine(await startBackend(folder, onProgress), logger), lock };
+    } catch (error) {
+      owned = undefined;
+      await lock.release();
+      throw error;
+    }
+  }
+
+  function onGuest(socket: Socket): void {
+    // A guest can arrive between the claim and the moment when this process learns that it won.
+    searching
+      .then(() => owned)
+      .then((owner) => owner && serveGuest(socket, owner.engine, logger))
+      .catch((error: unknown) => logger.warn({ error: errorLabel(error) }, "another process's request was cut short"));
+  }
+
+  /** One search at a time, so that this process never competes with itself. Gives no socket if it is the owner. */
+  function search(): Promise<Socket | undefined> {
+    const result = searching.then(async () => {
+      if (owned) return undefined;
+      const found = await findOwner(join(folder, LOCK_FOLDER), onGuest);
+      if ("socket" in found) return found.socket;
+      owned = own(found.lock);
+      return undefined;
+    });
+    searching = Promise.allSettled([result]).then(() => {});
+    return result;
+  }
+
+  return {
+    async takeTurn(signal) {
+      const socket = owned ? undefined : await search();
+      return socket ? askOwner(socket, signal, logger) : (await owned)?.engine.takeTurn(signal);
+    },
+    async close() {
+      await searching;
+      const owner = await owned;
+      // In this order: the next owner must not start before Postgres has finished with the files.
+      await owner?.engine.close().finally(owner.lock.release);
+    },
+  };
+}
+
+/** A pool on the embedded database in `dataDir`, which any number of processes may open at once. */
+export async function connectToFolder(dataDir: string, hooks: DatabaseHooks): Promise<Connection> {
+  const folder = resolve(dataDir);
+  const refuse = (error: unknown): never => {
+    throw unusableFolder(folder, error);
+  };
+  await prepareFolder(folder).catch(refuse);
+  const host = shareFolder(folder, hooks);
+
+  async function takeTurn(clientGone: AbortSignal): Promise<Turn> {
+    const waiting = new AbortController();
+    const giveUp = (): void => waiting.abort();
+    const timer = setTimeout(giveUp, TURN_WAIT_MS);
+    clientGone.addEventListener("abort", giveUp);
+    try {
+      while (!waiting.signal.aborted) {
+        const turn = await host.takeTurn(waiting.signal).catch(refuse);
+        if (turn) return turn;
+      }
+      throw stuck(folder);
+    } finally {
+      clearTimeout(timer);
+      clientGone.removeEventListener("abort", giveUp);
+    }
+  }
+
+  // `ssl` is explicit because the driver would otherwise follow a PGSSLMODE that was meant for some server.
+  const stream = (): Bridge => new Bridge(takeTurn);
+  const pool = new pg.Pool({ stream, user: "postgres", ssl: false, idleTimeoutMillis: 0 });
+  return {
+    kind: "embedded",
+    description: `embedded Postgres in ${folder}`,
+    pool,
+    end: () => pool.end().finally(host.close),
+  };
 }
