@@ -1,3 +1,4 @@
+export { createTestDatabase } from "./database.js";
 export {
   type ModelCall,
   type ModelScript,

@@ -1,0 +1,38 @@
+import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
+
+/** Follows a path of keys into a value of unknown shape. Providers agree on little beyond the base class. */
+export function dig(value: unknown, ...path: string[]): unknown {
+  return path.reduce<unknown>(
+    (at, key) => (typeof at === "object" && at !== null ? Reflect.get(at, key) : undefined),
+    value,
+  );
+}
+
+export function textAt(value: unknown, ...path: string[]): string | undefined {
+  const found = dig(value, ...path);
+  return typeof found === "string" && found !== "" ? found : undefined;
+}
+
+export function modelNameOf(model: BaseChatModel): string {
+  return textAt(model, "model") ?? textAt(model, "modelName") ?? model._llmType();
+}
+
+/** The model's name and its server's host, for people to read. It holds no secret. */
+export function describeModel(model: BaseChatModel): string {
+  if (isOfflineModel(model)) return "offline model (rule-based, no language model)";
+  const url = textAt(model, "clientConfig", "baseURL") ?? textAt(model, "baseUrl");
+  return url && URL.canParse(url) ? `${modelNameOf(model)} at ${new URL(url).host}` : modelNameOf(model);
+}
+
+export const OFFLINE_MODEL_TYPE = "recallgate-offline";
+
+/** Whether this is the rule-based stand-in, which can neither summarize nor extract. */
+export function isOfflineModel(model: BaseChatModel): boolean {
+  return model._llmType() === OFFLINE_MODEL_TYPE;
+}
+
+/** How many tokens the model takes in, if its profile says. */
+export function contextSizeOf(model: BaseChatModel): number | undefined {
+  const size = model.profile?.maxInputTokens;
+  return typeof size === "number" && size > 0 ? size : undefined;
+}

@@ -1,0 +1,96 @@
+import { AIMessage, AIMessageChunk, type BaseMessage, type MessageContent } from "@langchain/core/messages";
+import { dig, textAt } from "./describe.js";
+
+export interface Usage {
+  inputTokens: number;
+  outputTokens: number;
+  totalTokens: number;
+}
+
+export interface DraftCall {
+  /** The provider's id, which may be blank or repeated. */
+  id: string | undefined;
+  name: string;
+  /** Undefined if what the model wrote isn't a whole JSON object. */
+  args: Record<string, unknown> | undefined;
+}
+
+/** A model's answer, before it has been checked. */
+export interface Draft {
+  content: MessageContent;
+  text: string;
+  calls: DraftCall[];
+  providerFields: Record<string, unknown>;
+  usage: Usage | undefined;
+  ending: "whole" | "length" | "filtered" | "unknown";
+}
+
+function asObject(value: unknown): Record<string, unknown> | undefined {
+  return typeof value === "object" && value !== null && !Array.isArray(value) ? { ...value } : undefined;
+}
+
+/** Strict where LangChain is lenient: it would read `{"amount":12`, cut from 1200, as a call for 12. */
+export function parseArguments(text: string): Record<string, unknown> | undefined {
+  try {
+    return asObject(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
+/** `expectsEnding` is for protocols in which a finished answer always says why it ended. */
+export function draftOf(message: BaseMessage, expectsEnding: boolean): Draft {
+  const ending = endingOf(message, expectsEnding);
+  const { tool_calls: _calls, function_call: _call, __raw_response: _raw, ...fields } = message.additional_kwargs;
+  const counts = AIMessage.isInstance(message) ? message.usage_metadata : undefined;
+  const inputTokens = counts?.input_tokens || 0;
+  const outputTokens = counts?.output_tokens || 0;
+  return {
+    content: message.content,
+    text: message.text,
+    calls: callsOf(message, ending),
+    providerFields: fields,
+    usage:
+      inputTokens + outputTokens > 0
+        ? { inputTokens, outputTokens, totalTokens: counts?.total_tokens || inputTokens + outputTokens }
+        : undefined,
+    ending,
+  };
+}
+
+function callsOf(message: BaseMessage, ending: Draft["ending"]): DraftCall[] {
+  if (AIMessageChunk.isInstance(message) && message.tool_call_chunks?.length) {
+    return message.tool_call_chunks.map(({ id, name = "", args = "" }) => ({
+      id,
+      name,
+      // No arguments at all are a call without any, unless the stream may have stopped before they came.
+      args: args.trim() === "" && ending === "whole" ? {} : parseArguments(args),
+    }));
+  }
+  if (!AIMessage.isInstance(message)) return [];
+  return [
+    ...(message.tool_calls ?? []).map(({ id, name, args }) => ({ id, name, args: asObject(args) })),
+    ...(message.invalid_tool_calls ?? []).map(({ id, name = "" }) => ({ id, name, args: undefined })),
+  ];
+}
+
+function endingOf({ response_metadata, additional_kwargs }: BaseMessage, expectsEnding: boolean): Draft["ending"] {
+  const said = { ...additional_kwargs, ...response_metadata };
+  const reason =
+    textAt(said, "incomplete_details", "reason") ??
+    ["finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason", "status"]
+      .map((field) => textAt(said, field))
+      .find(Boolean);
+  if (reason === undefined) return expectsEnding && dig(said, "model_provider") === "openai" ? "unknown" : "whole";
+  if (/length|max_(output_)?tokens/i.test(reason)) return "length";
+  return /content_filter|safety|refusal/i.test(reason) ? "filtered" : "whole";
+}
+
+export function addUsage(first: Usage | undefined, second: Usage | undefined): Usage | undefined {
+  if (!first || !second) return first ?? second;
+  return {
+    inputTokens: first.inputTokens + second.inputTokens,
+    outputTokens: first.outputTokens + second.outputTokens,
+    totalTokens: first.totalTokens + second.totalTokens,
+  };
+}

@@ -1,0 +1,108 @@
+import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import { parseRetryAfterMs } from "@langchain/core/utils/async_caller";
+import { messageOf } from "../errors.js";
+import { dig, textAt } from "./describe.js";
+
+/** A fault that we found ourselves and that another try may not meet: a timeout, or an answer with nothing in it. */
+export class TransientFault extends Error {}
+
+export interface Failure {
+  kind: "overflow" | "transient" | "permanent";
+  /** What the server said: one line, without secrets. */
+  problem: string;
+  remedy: string;
+  status?: number;
+  retryAfterMs?: number;
+}
+
+// Servers have no common code for this, so their words are all that there is to go by.
+const OVERFLOW = [
+  /context[_ ](length|window|size)[_ ](has been |is )?exceeded|exceed_context_size/i,
+  /maximum (context|model|prompt) length|context length is only/i,
+  /exceeds? (the )?(model's |available |max(imum)? )*context/i,
+  /(prompt|input) (is )?too (long|large)|input tokens exceed|input token count.{0,40}exceeds/i,
+  /(greater|longer|larger) than the (model's )?context|reduce the length of the (messages|input)/i,
+  /`inputs` tokens \+ `max_new_tokens`|request too large for .{0,200}tokens per min/i,
+];
+const OUT_OF_CREDIT = /insufficient[_ ](quota|balance|credits)|credit balance/i;
+const NO_TOOLS = /not support tool|support tool use|--jinja|--enable-auto-tool-choice/i;
+const PASSING =
+  /connection error|fetch failed|terminated|socket|timed? ?out|overloaded|server_error|rate.?limit|ECONN|EPIPE|EAI_AGAIN/i;
+
+/** Sorts whatever a model threw into what can be done about it. */
+export function classifyFailure(error: unknown, model: BaseChatModel): Failure {
+  const status = statusOf(error);
+  const problem = redact(describeError(error), model);
+  const evidence = [problem, dig(error, "code"), dig(error, "type"), dig(error, "cause", "code")].join(" ");
+  const failure = (kind: Failure["kind"], remedy: string): Failure => ({ kind, problem, remedy, status });
+
+  if (dig(error, "name") === "ContextOverflowError" || status === 413 || OVERFLOW.some((says) => says.test(evidence))) {
+    return failure("overflow", "Lower window.maxTokens, or give the model a larger context.");
+  }
+  if (status === 401 || status === 403)
+    return failure("permanent", "Check the API key (OPENAI_API_KEY) and its rights.");
+  if (status === 402 || OUT_OF_CREDIT.test(evidence)) return failure("permanent", "Check the account's credit.");
+  if (NO_TOOLS.test(evidence)) {
+    return failure("permanent", "Choose a model that can call tools, or turn on tool calling in the server.");
+  }
+  if (status === 404 || status === 405) {
+    return failure(
+      "permanent",
+      "Check the model's name (RECALLGATE_MODEL) and the base URL, which usually ends in /v1.",
+    );
+  }
+  const transient =
+    status === undefined
+      ? error instanceof TransientFault || error instanceof SyntaxError || hasErrorBody(error) || PASSING.test(evidence)
+      : status === 408 || status === 409 || status === 429 || status >= 500;
+  if (!transient) return failure("permanent", "Check the model's settings.");
+  const remedy = "Check that the model server is up and reachable, then try again.";
+  return { ...failure("transient", status === 429 ? "Try again later." : remedy), retryAfterMs: retryAfterOf(error) };
+}
+
+/** An error event inside a stream has no HTTP status, though it may carry one as its code. */
+function statusOf(error: unknown): number | undefined {
+  return [["status"], ["statusCode"], ["status_code"], ["response", "status"], ["error", "code"]]
+    .map((path) => Number(dig(error, ...path)))
+    .find((status) => status >= 400 && status < 600);
+}
+
+function hasErrorBody(error: unknown): boolean {
+  return dig(error, "error") !== undefined && dig(error, "error", "type") !== "invalid_request_error";
+}
+
+function retryAfterOf(error: unknown): number | undefined {
+  const headers = dig(error, "headers");
+  const read = (name: string) => (headers instanceof Headers ? headers.get(name) : textAt(headers, name));
+  const exact = Number(read("retry-after-ms"));
+  return exact > 0 ? exact : parseRetryAfterMs(read("retry-after"));
+}
+
+function describeError(error: unknown): string {
+  const message = messageOf(error).split("\n\nTroubleshooting URL")[0];
+  // OpenRouter keeps the provider's own words here; a failed connection keeps its reason two causes down.
+  const detail = textAt(error, "error", "metadata", "raw") ?? textAt(error, "cause", "cause", "code");
+  return detail ? `${message} (${detail})` : `${message}`;
+}
+
+const MAX_PROBLEM = 400;
+
+/** Makes a server's words safe to show. Servers echo keys, whole or masked, and proxies send pages of HTML. */
+export function redact(text: string, model: BaseChatModel): string {
+  const line = secretsOf(model)
+    .reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text)
+    .slice(0, 10 * MAX_PROBLEM)
+    .replace(/\b(sk-|gsk_|xai-|hf_|AIza)[\w*.-]{6,}|(?<=Bearer )[\w.~+/=*-]{8,}|(?<=:\/\/)[^/\s]+(?=@)/g, "[redacted]")
+    .replace(/[\s\p{Cc}]+/gu, " ")
+    .trim();
+  return (line.length > MAX_PROBLEM ? `${line.slice(0, MAX_PROBLEM)}…` : line).toWellFormed();
+}
+
+function secretsOf(model: BaseChatModel): string[] {
+  const fields = ["apiKey", ...Object.keys(model.lc_secrets ?? {})].map((field) => dig(model, field));
+  const headers = Object.entries(dig(model, "clientConfig", "defaultHeaders") ?? {})
+    .filter(([name]) => /auth|key|token|secret/i.test(name))
+    .map(([, value]) => value);
+  // A key of a letter or two is a placeholder, and replacing it would garble the message.
+  return [...fields, ...headers].filter((value): value is string => typeof value === "string" && value.length >= 4);
+}

@@ -1,0 +1,96 @@
+import type { ToolDefinition } from "@langchain/core/language_models/base";
+import { dig } from "../describe.js";
+import { parseArguments } from "../draft.js";
+
+interface Call {
+  name: string;
+  args: Record<string, unknown>;
+}
+
+// A name that runs on into a slash is a path, as in "/etc/hosts is missing".
+const COMMAND = /^[ \t]*\/([\w.:-]+)(?=[\s{]|$)/;
+const MAX_PLAIN_REQUEST = 10_000;
+
+/** The tool calls that a message asks for: `/TOOL {json}` lines, or one plain request about a file. */
+export function readCommands(said: string, tools: ToolDefinition[]): { calls: Call[] } | { problem: string } {
+  const byName = new Map(tools.map(({ function: tool }) => [tool.name, tool]));
+  const lines = said.split(/\r?\n/);
+  const known = (line: string) => byName.has(COMMAND.exec(line)?.[1] ?? "");
+  if (!COMMAND.test(said) && !lines.some(known)) {
+    const call = said.length <= MAX_PLAIN_REQUEST ? readFileRequest(said) : undefined;
+    if (call && !byName.has(call.name))
+      return { problem: `It needs the tool ${call.name}, which this agent doesn't have.` };
+    return { calls: call ? [call] : [] };
+  }
+
+  // A command's JSON may go on over the lines below it.
+  const commands: { name: string; text: string }[] = [];
+  for (const line of lines) {
+    const match = COMMAND.exec(line);
+    const open = commands.at(-1);
+    if (match) commands.push({ name: match[1] ?? "", text: line.slice(match[0].length) });
+    else if (open) open.text += `\n${line}`;
+  }
+  const calls: Call[] = [];
+  for (const { name, text } of commands) {
+    const tool = byName.get(name);
+    if (!tool) {
+      const choice = byName.size > 0 ? `The tools are: ${[...byName.keys()].join(", ")}.` : "This agent has no tools.";
+      return { problem: `There is no tool named ${name.slice(0, 64)}. ${choice}` };
+    }
+    const args = text.trim() === "" ? {} : parseArguments(text);
+    if (!args) return { problem: `Its arguments must be a JSON object, as in: ${usageOf(tool)}` };
+    calls.push({ name, args });
+  }
+  return { calls };
+}
+
+function usageOf({ name, parameters }: ToolDefinition["function"]): string {
+  const fields = Object.entries(dig(parameters, "properties") ?? {});
+  return `/${name} {${fields.map(([field, schema]) => `"${field}": <${dig(schema, "type") ?? "value"}>`).join(", ")}}`;
+}
+
+const POLITE = /^(?:(?:please|now|ok|okay|can you|could you|would you),? )+/i;
+const FILE = "(?:(?:the|a|a new) )?(?:file )?(?:(?:called|named) )?";
+// Unquoted, a path needs a dot or a slash, or "read minds" would be a request for a file.
+const PATH = `(?<path>"[^"\\n]+"|'[^'\\n]+'|\`[^\`\\n]+\`|(?=\\S*[./][\\w-])\\S+?|(?<=\\bfile (?:called |named )?)\\S+?)`;
+const END = "(?:,? please)?[.!?]?$";
+const WITH = "(?:with(?: the)?(?: text| contents?)?|containing|saying|that says)";
+
+const FILE_REQUESTS: [name: string, pattern: RegExp][] = [
+  [
+    "write_file",
+    new RegExp(`^(?:write|create|make|save)(?: to)? ${FILE}${PATH}(?::| ${WITH}:?)\\s(?<content>.+)$`, "is"),
+  ],
+  ["write_file", new RegExp(`^(?:write|save|put) (?<content>.+) (?:to|into|in|as) ${FILE}${PATH}${END}`, "is")],
+  ["write_file", new RegExp(`^(?:write|create|make) ${FILE}${PATH}${END}`, "i")],
+  [
+    "list_files",
+    new RegExp(
+      `^(?:ls|(?:list|show)(?: me)?(?: all)?(?: the| my)? files)(?: in (?:the workspace|(?<path>\\S+?)))?${END}`,
+      "i",
+    ),
+  ],
+  [
+    "list_files",
+    new RegExp(`^(?:what|which) files (?:are there|do (?:I|you|we) have|are in the workspace)${END}`, "i"),
+  ],
+  ["read_file", new RegExp(`^(?:read|open|cat|show(?: me)?|what(?:'s| is) in) ${FILE}${PATH}${END}`, "i")],
+  ["delete_file", new RegExp(`^(?:delete|remove|rm) ${FILE}${PATH}${END}`, "i")],
+];
+
+function readFileRequest(said: string): Call | undefined {
+  const request = said.replace(POLITE, "");
+  for (const [name, pattern] of FILE_REQUESTS) {
+    const match = pattern.exec(request);
+    if (!match) continue;
+    const { path, content = "" } = match.groups ?? {};
+    const args = { ...(path && { path: unquote(path) }), ...(name === "write_file" && { content: unquote(content) }) };
+    return { name, args };
+  }
+  return undefined;
+}
+
+function unquote(text: string): string {
+  return /^(?:"[^"]*"|'[^']*'|`[^`]*`|“[^”]*”)$/.test(text) ? text.slice(1, -1) : text;
+}

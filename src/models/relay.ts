@@ -1,0 +1,128 @@
+import { randomUUID } from "node:crypto";
+import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
+import { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import { AIMessage, AIMessageChunk, type AIMessageChunkFields, type BaseMessage } from "@langchain/core/messages";
+import { ChatGenerationChunk, type ChatResult } from "@langchain/core/outputs";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { messageOf } from "../errors.js";
+import { resultOf } from "./ask.js";
+import { modelNameOf } from "./describe.js";
+import type { Draft } from "./draft.js";
+import { redact } from "./failures.js";
+import type { Verdict } from "./proposal.js";
+import { createThinkingFilter } from "./thinking.js";
+
+interface Attempt {
+  model: BaseChatModel;
+  ask(streamed: boolean): AsyncGenerator<string, Draft>;
+  judge(draft: Draft): Promise<Verdict>;
+}
+
+type Outcome = { draft: Draft; verdict: Verdict } | { error: unknown } | { checkError: unknown };
+
+/**
+ * Stands in for the real model towards streams and tracers, for one attempt. They get our message id, text without
+ * reasoning, and tool calls only once those have passed their checks: the same message that the thread will hold.
+ */
+class Relay extends BaseChatModel {
+  readonly id = randomUUID();
+  outcome: Outcome | undefined;
+
+  constructor(private readonly attempt: Attempt) {
+    super({});
+  }
+
+  _llmType(): string {
+    return "recallgate";
+  }
+
+  override getLsParams(options: this["ParsedCallOptions"]) {
+    return { ls_model_name: modelNameOf(this.attempt.model), ...this.attempt.model.getLsParams(options) };
+  }
+
+  async _generate(): Promise<ChatResult> {
+    await resultOf(this.run(false));
+    const { content, calls, usage_metadata } = this.accepted();
+    const message = new AIMessage({ id: this.id, content, tool_calls: calls, usage_metadata });
+    return { generations: [{ text: message.text, message }] };
+  }
+
+  override async *_streamResponseChunks(
+    _messages: BaseMessage[],
+    _options: this["ParsedCallOptions"],
+    runManager?: CallbackManagerForLLMRun,
+  ): AsyncGenerator<ChatGenerationChunk> {
+    for await (const fields of this.pieces()) {
+      const message = new AIMessageChunk({ ...fields, id: this.id });
+      const chunk = new ChatGenerationChunk({ text: message.text, message });
+      yield chunk;
+      await runManager?.handleLLMNewToken(chunk.text, undefined, undefined, undefined, undefined, { chunk });
+    }
+  }
+
+  private async *pieces(): AsyncGenerator<AIMessageChunkFields> {
+    const filter = createThinkingFilter();
+    let shown = false;
+    for await (const piece of this.run(true)) {
+      const content = filter.push(piece);
+      shown ||= content !== "";
+      if (content !== "") yield { content };
+    }
+    // A message that has begun must end, or its readers would wait for ever. The next try is a new message.
+    if (shown && !this.succeeded()) return yield { content: "", response_metadata: { abandoned: true } };
+    const { content, text, calls, usage_metadata } = this.accepted();
+    yield {
+      content: shown || text !== "" ? filter.flush() : content,
+      usage_metadata,
+      // Index 0 is the text's, where chunks are turned into content blocks.
+      tool_call_chunks: calls.map((call, at) => ({ ...call, args: JSON.stringify(call.args), index: at + 1 })),
+    };
+  }
+
+  private async *run(streamed: boolean): AsyncGenerator<string, void> {
+    try {
+      const draft = yield* this.attempt.ask(streamed);
+      this.outcome = await this.attempt.judge(draft).then(
+        (verdict) => ({ draft, verdict }),
+        (checkError: unknown) => ({ checkError }),
+      );
+    } catch (error) {
+      this.outcome = { error };
+    }
+  }
+
+  private succeeded(): boolean {
+    return this.outcome !== undefined && "verdict" in this.outcome && "reply" in this.outcome.verdict;
+  }
+
+  /** The accepted reply. Otherwise it throws, so that tracers see a failed run and streams see nothing. */
+  private accepted() {
+    const outcome = this.outcome ?? { error: "The attempt didn't finish." };
+    if (!("verdict" in outcome)) {
+      throw new Error(redact(messageOf("error" in outcome ? outcome.error : outcome.checkError), this.attempt.model));
+    }
+    if ("problem" in outcome.verdict) throw new Error(outcome.verdict.problem);
+    const { usage, text } = outcome.draft;
+    const usage_metadata = usage && {
+      input_tokens: usage.inputTokens,
+      output_tokens: usage.outputTokens,
+      total_tokens: usage.totalTokens,
+    };
+    return { ...outcome.verdict.reply, text, usage_metadata };
+  }
+}
+
+/** Makes one attempt as a chat model run under `config`, streamed if anyone is listening. Throws what the model threw. */
+export async function relay(attempt: Attempt, prompt: BaseMessage[], config: RunnableConfig) {
+  const model = new Relay(attempt);
+  const { callbacks, tags, metadata, signal } = config;
+  try {
+    await model.invoke(prompt, { callbacks, tags, metadata, signal, runName: attempt.model.getName() });
+  } catch (error) {
+    // With an outcome, this is only the relay's echo of it.
+    if (!model.outcome || signal?.aborted) throw error;
+  }
+  const outcome = model.outcome ?? { error: new Error("The attempt didn't finish.") };
+  if ("error" in outcome) throw outcome.error;
+  return { id: model.id, ...outcome };
+}

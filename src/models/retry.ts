@@ -1,0 +1,84 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import { RecallgateError } from "../errors.js";
+import type { Logger } from "../logger.js";
+import { classifyFailure, type Failure } from "./failures.js";
+import type { Quirk } from "./openai/quirks.js";
+import type { ModelOptions } from "./options.js";
+
+/** One model, with what has been learned about its server. */
+export interface Endpoint {
+  model: BaseChatModel;
+  description: string;
+  quirks: Set<Quirk>;
+}
+
+interface RetryPlan {
+  endpoints: readonly Endpoint[];
+  options: ModelOptions;
+  logger: Logger;
+  signal: AbortSignal | undefined;
+}
+
+/** A failure that another try of the same model would only repeat. */
+export class Unusable extends Error {
+  constructor(
+    problem: string,
+    readonly remedy: string,
+  ) {
+    super(problem);
+  }
+}
+
+/** Tries each model in turn, each a bounded number of times, until `attempt` succeeds. */
+export async function withRetries<Result>(
+  { endpoints, options, logger, signal }: RetryPlan,
+  attempt: (endpoint: Endpoint) => Promise<Result>,
+): Promise<Result> {
+  const failures: (Failure & { model: string })[] = [];
+  for (const endpoint of endpoints) {
+    for (let retries = 0; ; retries++) {
+      signal?.throwIfAborted();
+      try {
+        return await attempt(endpoint);
+      } catch (error) {
+        signal?.throwIfAborted();
+        const failure: Failure =
+          error instanceof Unusable
+            ? { kind: "permanent", problem: error.message, remedy: error.remedy }
+            : classifyFailure(error, endpoint.model);
+        const waitMs = waitBeforeRetry(failure, retries, options);
+        // The server's words stay out of the log: they can quote the prompt.
+        const fields = { model: endpoint.description, kind: failure.kind, status: failure.status, retryInMs: waitMs };
+        logger.warn(fields, "A model call failed");
+        if (waitMs === undefined) {
+          failures.push({ ...failure, model: endpoint.description });
+          break;
+        }
+        await sleep(waitMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
+      }
+    }
+    // The prompt is at fault, not the server: a shorter one is a better cure than a lesser model.
+    if (failures.at(-1)?.kind === "overflow") break;
+  }
+  throw errorOf(failures);
+}
+
+function waitBeforeRetry(failure: Failure, retries: number, options: ModelOptions): number | undefined {
+  if (failure.kind !== "transient" || retries >= options.maxRetries) return undefined;
+  if (failure.retryAfterMs !== undefined) {
+    return failure.retryAfterMs <= options.maxRetryDelayMs ? failure.retryAfterMs : undefined;
+  }
+  const jitter = 0.75 + Math.random() / 2;
+  return Math.round(Math.min(options.retryDelayMs * 2 ** retries * jitter, options.maxRetryDelayMs));
+}
+
+function errorOf(failures: (Failure & { model: string })[]): RecallgateError {
+  const overflow = failures.find(({ kind }) => kind === "overflow");
+  const main = overflow ?? failures[0];
+  const problems = failures.map(({ model, problem }) => `The model ${model} failed: ${problem.replace(/\.?$/, ".")}`);
+  // Not the provider's own error: loggers print causes, and that one may hold the key.
+  const cause = Object.assign(new Error(main?.problem), { status: main?.status, retryAfterMs: main?.retryAfterMs });
+  const code = overflow ? "context_overflow" : "model_failed";
+  return new RecallgateError(code, problems.join(" "), main?.remedy ?? "Configure a model.", { cause });
+}
