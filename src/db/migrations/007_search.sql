@@ -1,0 +1,221 @@
+-- An index key is a scope and a term's hash, so that a lookup reads one owner's entries, however many owners there
+-- are. Keys only find candidates: the scope and the term itself are checked on the row.
+CREATE FUNCTION recallgate.term_key(scope bigint, term text) RETURNS bigint
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$ SELECT (scope << 32) | (hashtextextended(term COLLATE "C", 0) & 4294967295) $$;
+
+CREATE FUNCTION recallgate.term_keys(scope bigint, terms text[]) RETURNS bigint[]
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 10000 AS $$
+BEGIN
+  RETURN ARRAY(SELECT recallgate.term_key(scope, term) FROM unnest(terms) term);
+END $$;
+
+-- Every lookup reads the whole pending list, so it is kept at its smallest.
+CREATE INDEX messages_terms ON recallgate.messages
+  USING gin (recallgate.term_keys(scope_id, tsvector_to_array(terms))) WITH (gin_pending_list_limit = 64);
+CREATE INDEX memories_terms ON recallgate.memories
+  USING gin (recallgate.term_keys(scope_id, tsvector_to_array(terms))) WITH (gin_pending_list_limit = 64);
+CREATE INDEX memories_by_time ON recallgate.memories (scope_id, valid_from);
+
+CREATE TYPE recallgate.search_filter AS (
+  scopes bigint[],
+  kinds text[],
+  thread_id text,
+  since timestamptz,
+  until timestamptz,
+  metadata jsonb,
+  -- The messages that the window already holds: an object keyed by id, because that is searched by bisection.
+  window_thread text,
+  window_ids jsonb,
+  -- A memory must hold at `held_at`, or at some time in the period that the query names. NULL admits all history.
+  held_at timestamptz,
+  period_start timestamptz,
+  period_end timestamptz
+);
+
+-- Both are inlined. `IS TRUE` keeps the planner from preferring an index on the scope to the one that is meant.
+CREATE FUNCTION recallgate.admits_message(m recallgate.messages, f recallgate.search_filter) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+  SELECT (m.scope_id = ANY (f.scopes) AND NOT m.abandoned
+    AND (f.thread_id IS NULL OR m.thread_id = f.thread_id)
+    AND (f.since IS NULL OR m.created_at >= f.since) AND (f.until IS NULL OR m.created_at < f.until)
+    AND (f.metadata IS NULL OR m.metadata @> f.metadata)
+    AND (f.window_thread IS NULL OR m.thread_id <> f.window_thread OR NOT f.window_ids ? m.id)) IS TRUE
+$$;
+
+CREATE FUNCTION recallgate.admits_memory(m recallgate.memories, f recallgate.search_filter) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+  SELECT (m.scope_id = ANY (f.scopes) AND m.kind = ANY (f.kinds)
+    AND (f.thread_id IS NULL OR m.thread_id = f.thread_id)
+    AND (f.since IS NULL OR m.valid_from >= f.since) AND (f.until IS NULL OR m.valid_from < f.until)
+    AND (f.metadata IS NULL OR m.metadata @> f.metadata)
+    AND (f.held_at IS NULL
+      OR coalesce(least(m.valid_to, m.expires_at), 'infinity') > f.held_at
+      OR (m.valid_from < f.period_end AND least(m.valid_to, m.expires_at) > f.period_start))) IS TRUE
+$$;
+
+-- The entries of `terms` that are among `wanted`, with their counts.
+CREATE FUNCTION recallgate.matched(terms tsvector, wanted text[]) RETURNS tsvector
+LANGUAGE sql IMMUTABLE AS $$ SELECT ts_filter(setweight(terms, 'A', wanted), '{a}') $$;
+
+-- Keyword candidates among messages, with the statistics for BM25. The work is bounded by `budget` rows, whatever the
+-- size of the history: a term that overruns its share is "frequent", and is looked up together with other such terms.
+-- The planner settings pin one cached plan, also where nothing ever runs ANALYZE.
+CREATE FUNCTION recallgate.match_messages(f recallgate.search_filter, wanted text[], budget integer, pool integer,
+  OUT total bigint, OUT frequencies integer[], OUT keys bigint[])
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+#variable_conflict use_variable
+DECLARE
+  sample_size CONSTANT integer := 128;
+  share integer;
+  hits bigint[];
+  postings bigint[] := '{}';
+  weights real[] := '{}';
+  frequent text[] := '{}';
+  together text[];
+  lookup bigint[];
+BEGIN
+  SELECT coalesce(sum(last_seq), 0) INTO total
+  FROM (SELECT last_seq FROM recallgate.threads WHERE scope_id = ANY (f.scopes) LIMIT 1000) t;
+  frequencies := '{}';
+  FOR i IN 1 .. cardinality(wanted) LOOP
+    share := budget / (cardinality(wanted) - i + 1);
+    lookup := ARRAY(SELECT recallgate.term_key(scope, wanted[i]) FROM unnest(f.scopes) scope);
+    hits := ARRAY(SELECT m.key FROM recallgate.messages m
+      WHERE recallgate.term_keys(m.scope_id, tsvector_to_array(m.terms)) && lookup AND recallgate.admits_message(m, f)
+      LIMIT share);
+    budget := budget - cardinality(hits);
+    frequencies[i] := cardinality(hits);
+    total := greatest(total, cardinality(hits));
+    IF cardinality(hits) = share THEN
+      frequent := frequent || wanted[i];
+    ELSIF cardinality(hits) > 0 THEN
+      postings := postings || hits;
+      weights := weights || array_fill(ln(1 + total::real / cardinality(hits))::real, ARRAY[cardinality(hits)]);
+    END IF;
+  END LOOP;
+  keys := ARRAY(SELECT key FROM unnest(postings, weights) p (key, weight)
+    GROUP BY key ORDER BY sum(weight) DESC, key DESC LIMIT pool);
+  IF cardinality(frequent) = 0 THEN RETURN; END IF;
+
+  -- The latest messages estimate how frequent those terms are, and are candidates themselves.
+  WITH sample AS MATERIALIZED (
+    SELECT m.* FROM unnest(f.scopes) scope, LATERAL (
+      SELECT m.key, recallgate.matched(m.terms, frequent) AS found, recallgate.admits_message(m, f) AS admitted
+      FROM recallgate.messages m WHERE m.scope_id = scope ORDER BY m.created_at DESC LIMIT sample_size) m
+  ), seen AS (
+    SELECT term, count(*)::real / (SELECT count(*) FROM sample) AS ratio
+    FROM (SELECT unnest(tsvector_to_array(found)) AS term FROM sample) t GROUP BY term
+  )
+  SELECT array_agg(greatest(w.frequency, (total * ratio)::integer) ORDER BY w.n),
+    array_agg(w.term ORDER BY ratio NULLS FIRST, w.n) FILTER (WHERE w.term = ANY (frequent)),
+    keys || ARRAY(SELECT key FROM sample WHERE admitted AND length(found) > 0
+      ORDER BY length(found) DESC, key DESC LIMIT pool / 8)
+  INTO frequencies, frequent, keys
+  FROM unnest(wanted, frequencies) WITH ORDINALITY w (term, frequency, n) LEFT JOIN seen USING (term);
+
+  -- From the most telling combination to the least, until there are enough.
+  share := pool / 2;
+  FOR together IN
+    SELECT terms FROM (VALUES (1, frequent[:6]), (2, frequent[:3]), (3, frequent[:2]), (4, frequent[:1] || frequent[3:3]),
+      (5, frequent[2:3]), (6, frequent[:1])) c (n, terms)
+    WHERE cardinality(terms) > 0 GROUP BY terms ORDER BY cardinality(terms) DESC, min(n)
+  LOOP
+    hits := ARRAY(SELECT m.key FROM unnest(f.scopes) scope, LATERAL (
+      SELECT m.key FROM recallgate.messages m
+      WHERE recallgate.term_keys(m.scope_id, tsvector_to_array(m.terms)) @> recallgate.term_keys(scope, together)
+        AND recallgate.admits_message(m, f) LIMIT share) m);
+    keys := keys || hits;
+    share := share - cardinality(hits);
+    EXIT WHEN share <= pool / 4;
+  END LOOP;
+END $$;
+
+-- Everything that ranking needs to know of messages, as one value. Candidates are the keyword matches, the `given`
+-- keys, the messages of the named period, and the neighbours of the best. The `carried` best bring their text.
+CREATE FUNCTION recallgate.find_messages(f recallgate.search_filter, wanted text[], importance real[], given bigint[],
+  budget integer, pool integer, seeds integer, reach integer, carried integer) RETURNS json
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = on
+SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
+#variable_conflict use_variable
+DECLARE
+  found record;
+  worth real[];
+  dated bigint[] := '{}';
+BEGIN
+  IF NOT 'message' = ANY (f.kinds) THEN RETURN NULL; END IF;
+  found := recallgate.match_messages(f, wanted, budget, pool);
+  worth := ARRAY(SELECT w * ln(1 + (found.total - n + 0.5) / (n + 0.5)) FROM unnest(importance, found.frequencies) t (w, n));
+  IF f.period_start IS NOT NULL THEN
+    dated := ARRAY(SELECT m.key FROM unnest(f.scopes) scope, LATERAL (
+      SELECT m.key FROM recallgate.messages m
+      WHERE m.scope_id = scope AND m.created_at >= f.period_start AND m.created_at < f.period_end
+        AND recallgate.admits_message(m, f) ORDER BY m.created_at DESC LIMIT pool / 8) m);
+  END IF;
+  RETURN (
+    WITH matches AS MATERIALIZED (
+      SELECT m.key, m.thread_id, m.seq, m.created_at, length(m.terms) AS size, recallgate.matched(m.terms, wanted) AS terms
+      FROM recallgate.messages m WHERE m.key = ANY (found.keys || dated)
+    ), best AS (
+      SELECT thread_id, seq, row_number() OVER (ORDER BY
+        (SELECT sum(worth[array_position(wanted, term)]) FROM unnest(tsvector_to_array(terms)) term) / (1 + size / 200.0)
+        DESC NULLS LAST, created_at DESC, key DESC) AS place
+      FROM matches ORDER BY place LIMIT seeds
+    ), centres AS (
+      SELECT * FROM best
+      UNION ALL SELECT thread_id, seq, NULL FROM recallgate.messages WHERE key = ANY (given[:seeds])
+    ), chosen AS (
+      SELECT key, bool_or(carry) AS carry FROM (
+        SELECT m.key, c.place <= carried AND abs(m.seq - c.seq) <= 1 AS carry FROM centres c, LATERAL (
+          SELECT m.key, m.seq FROM recallgate.messages m
+          WHERE m.thread_id = c.thread_id AND m.seq BETWEEN c.seq - reach AND c.seq + reach OFFSET 0) m
+        UNION ALL SELECT unnest(found.keys || dated || given), false) k
+      GROUP BY key
+    )
+    SELECT json_build_object('total', found.total, 'frequencies', found.frequencies, 'rows', coalesce(json_agg(
+      json_build_array(m.key::text, m.thread_id, m.seq, m.role, m.name, date_part('epoch', m.created_at),
+        length(m.terms), recallgate.matched(m.terms, wanted)::text,
+        CASE WHEN c.carry AND octet_length(m.text) <= 16000 THEN
+          json_build_object('id', m.id, 'scopeId', m.scope_id::text, 'text', m.text) END)), '[]'))
+    FROM chosen c JOIN recallgate.messages m USING (key) WHERE recallgate.admits_message(m, f));
+END $$;
+
+-- The same for memories, of which there are far fewer. Candidates are the keyword matches, the `given` keys, those
+-- filed under one of `topics`, and those that began in the named period.
+CREATE FUNCTION recallgate.find_memories(f recallgate.search_filter, wanted text[], topics text[], given bigint[],
+  budget integer, pool integer, carried integer) RETURNS json
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
+#variable_conflict use_variable
+DECLARE
+  total integer := (SELECT count(*) FROM (SELECT FROM recallgate.memories WHERE scope_id = ANY (f.scopes) LIMIT budget) m);
+BEGIN
+  IF total = 0 OR f.kinds <@ '{message}' THEN RETURN NULL; END IF;
+  RETURN (
+    WITH postings AS MATERIALIZED (
+      SELECT term, m.key, count(*) OVER (PARTITION BY term) AS frequency FROM unnest(wanted) term, LATERAL (
+        SELECT m.key FROM recallgate.memories m
+        WHERE recallgate.term_keys(m.scope_id, tsvector_to_array(m.terms))
+            && ARRAY(SELECT recallgate.term_key(scope, term) FROM unnest(f.scopes) scope)
+          AND recallgate.admits_memory(m, f) LIMIT budget / greatest(1, cardinality(wanted) / 4)) m
+    ), chosen AS (
+      SELECT key, min(place) <= carried AS carry FROM (
+        (SELECT key, row_number() OVER (ORDER BY sum(ln(1 + total::real / frequency)) DESC, key DESC) AS place
+         FROM postings GROUP BY key ORDER BY place LIMIT pool)
+        UNION ALL SELECT unnest(given), 1
+        UNION ALL (SELECT key, 1 FROM recallgate.memories m
+          WHERE scope_id = ANY (f.scopes) AND topic_key = ANY (topics) AND recallgate.admits_memory(m, f)
+          ORDER BY valid_from DESC LIMIT pool / 8)
+        UNION ALL (SELECT key, 1 FROM recallgate.memories m
+          WHERE scope_id = ANY (f.scopes) AND valid_from >= f.period_start AND valid_from < f.period_end
+            AND recallgate.admits_memory(m, f) ORDER BY valid_from DESC LIMIT pool / 8)) k
+      GROUP BY key
+    )
+    SELECT json_build_object('total', total,
+      'frequencies', ARRAY(SELECT (SELECT count(*) FROM postings p WHERE p.term = w.term) FROM unnest(wanted) w (term)),
+      'rows', coalesce(json_agg(
+        json_build_array(m.key::text, m.kind, m.thread_id, m.topic_key, m.trust, date_part('epoch', m.valid_from),
+          date_part('epoch', least(m.valid_to, m.expires_at)), length(m.terms), recallgate.matched(m.terms, wanted)::text,
+          CASE WHEN c.carry AND octet_length(m.text) <= 16000 THEN
+            json_build_object('id', m.id, 'scopeId', m.scope_id::text, 'text', m.text) END)), '[]'))
+    FROM chosen c JOIN recallgate.memories m USING (key) WHERE recallgate.admits_memory(m, f));
+END $$;

@@ -1,0 +1,46 @@
+import type { Candidate, Found } from "./candidates.js";
+import type { Query } from "./query.js";
+
+const SATURATION = 1.2;
+const LENGTH_NORM = 0.4;
+
+/** Scores by candidate. One that a channel didn't find has no entry. */
+export type Scores = Map<Candidate, number>;
+
+/** What each of the query's terms is worth: its own weight times its rarity in the texts searched. */
+export function termWorth(query: Query, { total, frequencies }: Found): Map<string, number> {
+  return new Map(
+    query.terms.map(({ term, weight }, at) => {
+      const frequency = Math.min(frequencies[at] ?? 0, total);
+      return [term, weight * Math.log(1 + (total - frequency + 0.5) / (frequency + 0.5))];
+    }),
+  );
+}
+
+const saturate = (count: number, norm: number): number => (count * (SATURATION + 1)) / (count + SATURATION * norm);
+
+export function bm25(candidates: readonly Candidate[], worth: Map<string, number>): Scores {
+  const meanSize = candidates.reduce((sum, { size }) => sum + size, 0) / candidates.length || 1;
+  const scores: Scores = new Map();
+  for (const candidate of candidates) {
+    const norm = 1 - LENGTH_NORM + (LENGTH_NORM * candidate.size) / meanSize;
+    let score = 0;
+    for (const [term, count] of candidate.counts) score += (worth.get(term) ?? 0) * saturate(count, norm);
+    if (score > 0) scores.set(candidate, score);
+  }
+  return scores;
+}
+
+/** BM25 of each thread as one text, in which a term's count is the number of messages that hold it. */
+export function threadBm25(candidates: readonly Candidate[], worth: Map<string, number>): Map<string, number> {
+  const threads = new Map<string, Map<string, number>>();
+  for (const { turn, threadId, counts } of candidates) {
+    if (!turn || threadId === undefined) continue;
+    const sums = threads.get(threadId) ?? new Map<string, number>();
+    threads.set(threadId, sums);
+    for (const term of counts.keys()) sums.set(term, (sums.get(term) ?? 0) + 1);
+  }
+  const score = (sums: Map<string, number>) =>
+    [...sums].reduce((sum, [term, count]) => sum + (worth.get(term) ?? 0) * saturate(count, 1), 0);
+  return new Map([...threads].map(([threadId, sums]) => [threadId, score(sums)]));
+}

@@ -1,0 +1,210 @@
+import { type Queryable, storableText } from "../../db/queryable.js";
+import type { Role } from "../message.js";
+import { MEMORY_KINDS, type MemoryKind, type Trust } from "../recalled.js";
+import type { Query } from "./query.js";
+
+/** Which rows a search may see. */
+export interface Filter {
+  scopeIds: string[];
+  kinds?: readonly MemoryKind[];
+  threadId?: string;
+  since?: Date;
+  until?: Date;
+  metadata?: Record<string, unknown>;
+  /** Messages to leave out, because the prompt has them. */
+  window?: { threadId: string; ids: readonly string[] };
+  /** Memories must hold then, or in the period that the query names. Without it, all history is searched. */
+  heldAt?: Date;
+}
+
+/** A further way to find memories, such as following entities. It runs inside the search's own statement. */
+export interface MemoryChannel {
+  name: string;
+  weight: number;
+  /**
+   * A SELECT of one column, keys of `recallgate.memories`, best first and with a LIMIT; or nothing to skip this query.
+   * `bind` adds a parameter and returns its placeholder. Scope, validity and filters are checked afterwards.
+   */
+  select(request: { scopeIds: string[]; query: Query; bind: (value: unknown) => string }): string | undefined;
+}
+
+export interface Body {
+  id: string;
+  scopeId: string;
+  text: string;
+  metadata?: Record<string, unknown> | null;
+}
+
+/** A message or memory that may answer a query. Only some come with their `body`. */
+export interface Candidate {
+  /** Unique among messages and memories. */
+  ref: string;
+  key: string;
+  kind: MemoryKind;
+  trust: Trust;
+  /** When it was said or began to hold, in milliseconds. */
+  time: number;
+  endTime?: number;
+  threadId?: string;
+  turn?: { seq: number; role: Role; name?: string };
+  topicKey?: string;
+  /** How many distinct terms it has, and how often it has each of the query's. */
+  size: number;
+  counts: Map<string, number>;
+  body?: Body;
+}
+
+export interface Found {
+  candidates: Candidate[];
+  /** How many texts were searched, and how many hold each of the query's terms. */
+  total: number;
+  frequencies: number[];
+  /** What each `MemoryChannel` found, as refs. */
+  channels: Map<MemoryChannel, string[]>;
+}
+
+/** How wide a search looks. */
+export interface Effort {
+  /** Index entries to follow at most. */
+  budget: number;
+  /** Matches to rank. */
+  pool: number;
+  /** How many of them bring their neighbours, and from how many turns away. */
+  seeds: number;
+  reach: number;
+  /** How many of them bring their text, which saves a round trip. */
+  carried: number;
+}
+
+type Part<Row> = { total: number; frequencies: number[]; rows: Row[] } | null;
+type Nullable = string | null;
+type MessageRow = [string, string, number, Role, Nullable, number, number, string, Body | null];
+type MemoryRow = [string, MemoryKind, Nullable, Nullable, Trust, number, number | null, number, string, Body | null];
+
+const TRUST: Record<Role, Trust> = { user: "user", assistant: "agent", tool: "untrusted", system: "operator" };
+
+export const messageRef = (key: string): string => `message ${key}`;
+export const memoryRef = (key: string): string => `memory ${key}`;
+
+function parseCounts(terms: string): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const [, term = "", count] of terms.matchAll(/'([^']+)':(\d+)/g)) counts.set(term, Number(count));
+  return counts;
+}
+
+function toMessage([key, threadId, seq, role, name, seconds, size, terms, body]: MessageRow): Candidate {
+  return {
+    ref: messageRef(key),
+    key,
+    kind: "message",
+    trust: TRUST[role],
+    time: Math.round(seconds * 1000),
+    threadId,
+    turn: { seq, role, name: name ?? undefined },
+    size,
+    counts: parseCounts(terms),
+    body: body ?? undefined,
+  };
+}
+
+function toMemory([key, kind, threadId, topicKey, trust, from, to, size, terms, body]: MemoryRow): Candidate {
+  return {
+    ref: memoryRef(key),
+    key,
+    kind,
+    trust,
+    time: Math.round(from * 1000),
+    endTime: to === null ? undefined : Math.round(to * 1000),
+    threadId: threadId ?? undefined,
+    topicKey: topicKey ?? undefined,
+    size,
+    counts: parseCounts(terms),
+    body: body ?? undefined,
+  };
+}
+
+/** SQL for a `recallgate.search_filter`, from a parameter made by `filterParameter`. */
+export const filterSql = (placeholder: string): string =>
+  `jsonb_populate_record(NULL::recallgate.search_filter, ${placeholder})`;
+
+export function filterParameter(filter: Filter, period?: Query["period"]): string {
+  const fields = {
+    scopes: filter.scopeIds,
+    kinds: filter.kinds ?? MEMORY_KINDS,
+    thread_id: filter.threadId,
+    since: filter.since,
+    until: filter.until,
+    metadata: filter.metadata && Object.keys(filter.metadata).length > 0 ? filter.metadata : undefined,
+    window_thread: filter.window?.threadId,
+    window_ids: filter.window && Object.fromEntries(filter.window.ids.map((id) => [storableText(id), 0])),
+    held_at: filter.heldAt,
+    period_start: period && new Date(period.start),
+    period_end: period && new Date(period.end),
+  };
+  return JSON.stringify(fields);
+}
+
+export interface CandidateRequest {
+  query: Query;
+  filter: Filter;
+  effort: Effort;
+  channels: readonly MemoryChannel[];
+  /** Keys that the vector channels found, best first. */
+  given: { messages: string[]; memories: string[] };
+}
+
+/** Gathers everything that ranking needs, in one round trip. */
+export async function findCandidates(db: Queryable, request: CandidateRequest): Promise<Found> {
+  const { query, filter, effort, given } = request;
+  const values: unknown[] = [
+    filterParameter(filter, query.period),
+    query.terms.map(({ term }) => term),
+    query.terms.map(({ weight }) => weight),
+    query.topics,
+    given.messages,
+    given.memories,
+    effort.budget,
+    effort.pool,
+    effort.seeds,
+    effort.reach,
+    effort.carried,
+  ];
+  const bind = (value: unknown) => `$${values.push(value)}`;
+  const extras = request.channels.flatMap((channel) => {
+    const select = channel.weight > 0 && channel.select({ scopeIds: filter.scopeIds, query, bind });
+    return select ? [{ channel, select }] : [];
+  });
+  const lists = extras.map((_, index) => `list${index}`);
+  const [row] = await db.query<{ messages: Part<MessageRow>; memories: Part<MemoryRow>; lists: string[][] }>(
+    `SELECT recallgate.find_messages(f, $2, $3, $5, $7, $8, $9, $10, $11) AS messages,
+       recallgate.find_memories(f, $2, $4, ${["$6::bigint[]", ...lists].join(" || ")}, $7, $8, $11) AS memories,
+       json_build_array(${lists.map((list) => `${list}::text[]`).join()}) AS lists
+     FROM (SELECT ${filterSql("$1")} AS f
+       ${extras.map(({ select }, index) => `, ARRAY(${select})::bigint[] AS ${lists[index]}`).join("")} OFFSET 0) request`,
+    values,
+  );
+  const { messages, memories } = row ?? {};
+  return {
+    candidates: [...(messages?.rows.map(toMessage) ?? []), ...(memories?.rows.map(toMemory) ?? [])],
+    total: (messages?.total ?? 0) + (memories?.total ?? 0),
+    frequencies: query.terms.map((_, at) => (messages?.frequencies[at] ?? 0) + (memories?.frequencies[at] ?? 0)),
+    channels: new Map(extras.map(({ channel }, index) => [channel, row?.lists[index]?.map(memoryRef) ?? []])),
+  };
+}
+
+/** Fills in the bodies that are missing. A row that was deleted meanwhile stays without one. */
+export async function loadBodies(db: Queryable, candidates: readonly Candidate[]): Promise<void> {
+  const missing = new Map(candidates.filter(({ body }) => !body).map((candidate) => [candidate.ref, candidate]));
+  if (missing.size === 0) return;
+  const keys = (messages: boolean) => [...missing.values()].flatMap((c) => (Boolean(c.turn) === messages ? c.key : []));
+  const rows = await db.query<Body & { key: string; message: boolean }>(
+    `SELECT true AS message, key::text, id, scope_id::text AS "scopeId", text, metadata
+     FROM recallgate.messages WHERE key = ANY ($1)
+     UNION ALL SELECT false, key::text, id, scope_id::text, text, metadata FROM recallgate.memories WHERE key = ANY ($2)`,
+    [keys(true), keys(false)],
+  );
+  for (const { message, key, ...body } of rows) {
+    const candidate = missing.get(message ? messageRef(key) : memoryRef(key));
+    if (candidate) candidate.body = body;
+  }
+}

@@ -1,0 +1,83 @@
+import { renderRecalled, renderRecalledItem } from "../../models/recalled-block.js";
+import type { Recalled, Trust } from "../recalled.js";
+import type { Candidate } from "./candidates.js";
+import type { Neighbours } from "./conversation.js";
+import { excerpt } from "./excerpt.js";
+import type { Ranked } from "./fusion.js";
+import type { Query } from "./query.js";
+
+const LEAST_TRUSTED_FIRST: readonly Trust[] = ["untrusted", "agent", "user", "operator"];
+/** Characters for a hit and for each turn beside it, from the fullest form to the one for a nearly spent budget. */
+const FORMS = [
+  { hit: 1000, beside: 300 },
+  { hit: 300, beside: 0 },
+];
+/** Messages that differ only in their numbers add little after the first few. */
+const MAX_ALIKE = 3;
+
+export interface Injection {
+  query: Query;
+  neighbour: Neighbours;
+  /** Where in a long text its vector matched. */
+  hints: Map<string, number>;
+  maxTokens: number;
+  countTokens: (text: string) => number;
+}
+
+/** A message with the turns before and after it. Tool results stay out, or the whole item would be untrusted. */
+export function exchangeOf(candidate: Candidate, neighbour: Neighbours): Candidate[] {
+  const beside = (offset: number) => [neighbour(candidate, offset) ?? []].flat().filter((c) => c.turn?.role !== "tool");
+  return [...beside(-1), candidate, ...beside(1)];
+}
+
+function line({ turn, endTime }: Candidate, text: string): string {
+  if (turn) return `${turn.name ?? turn.role}: ${text}`;
+  return endTime === undefined ? text : `${text} (until ${new Date(endTime).toISOString().slice(0, 10)})`;
+}
+
+/** Turns the best hits into prompt items, within the budget and without saying anything twice. Pure. */
+export function pack(hits: readonly Ranked[], injection: Injection): Recalled[] {
+  const { query, neighbour, hints, countTokens } = injection;
+  const items: Recalled[] = [];
+  const shown = new Set<string>();
+  const alike = new Map<string, number>();
+  let left = injection.maxTokens - countTokens(renderRecalled([{ kind: "", date: "", trust: "", text: "" }]));
+  let misfits = 0;
+  for (const { candidate, score } of hits) {
+    const { body, kind, threadId } = candidate;
+    if (left < 20 || misfits >= 3) break;
+    if (!body || shown.has(line(candidate, body.text))) continue;
+    const pattern = candidate.turn ? body.text.slice(0, 1000).replace(/\d+/g, "0") : candidate.ref;
+    if ((alike.get(pattern) ?? 0) >= MAX_ALIKE) continue;
+    const before = items.length;
+    for (const form of FORMS) {
+      const parts = (form.beside > 0 ? exchangeOf(candidate, neighbour) : [candidate]).flatMap((part) => {
+        const whole = part.body?.text.trim() && line(part, part.body.text);
+        if (!whole || shown.has(whole)) return [];
+        const chars = part === candidate ? form.hit : form.beside;
+        const text = line(part, excerpt(part.body?.text ?? "", query, chars, hints.get(part.ref)));
+        return { part, whole, text };
+      });
+      const item: Recalled = {
+        id: body.id,
+        kind,
+        scopeId: body.scopeId,
+        ...(threadId !== undefined && { threadId }),
+        text: parts.map(({ text }) => text).join("\n"),
+        date: new Date(candidate.time).toISOString(),
+        trust: LEAST_TRUSTED_FIRST.find((trust) => parts.some(({ part }) => part.trust === trust)) ?? "untrusted",
+        score,
+      };
+      const cost = countTokens(renderRecalledItem(item));
+      if (parts.length === 0 || cost > left) continue;
+      left -= cost;
+      items.push(item);
+      alike.set(pattern, (alike.get(pattern) ?? 0) + 1);
+      // A neighbour that was cut may still come in full as a hit of its own.
+      for (const { part, whole, text } of parts) if (part === candidate || text === whole) shown.add(whole);
+      break;
+    }
+    if (items.length === before) misfits += 1;
+  }
+  return items;
+}

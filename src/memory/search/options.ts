@@ -1,0 +1,81 @@
+import { z } from "zod";
+import { idSchema } from "../../ids.js";
+import { MEMORY_KINDS } from "../recalled.js";
+
+/** Scores passages against a query: one number each, higher for better. Above 0 means "answers it". */
+export interface Reranker {
+  score(query: string, passages: string[]): Promise<number[]>;
+}
+
+const weight = (fallback: number) => z.number().min(0).max(100).default(fallback);
+const isReranker = (value: unknown): boolean =>
+  typeof value === "object" && value !== null && "score" in value && typeof value.score === "function";
+
+/** The `search` option of `openRecallgate`. */
+export const searchOptionsSchema = z
+  .strictObject({
+    /** Each channel's weight in the fusion. 0 turns a channel off. */
+    weights: z
+      .strictObject({ keyword: weight(1), vector: weight(1), topic: weight(1), time: weight(0.5), hyde: weight(0.5) })
+      .prefault({}),
+    /** How much a message gains from the turns around it, from its thread, and from who said it. */
+    context: z.strictObject({ neighbours: weight(1), thread: weight(1), speaker: weight(1) }).prefault({}),
+    /** Also search with an answer that the chat model imagines. Costs a model call per search. */
+    hyde: z.boolean().default(false),
+    /** By default the local reranker runs when the embeddings are local. */
+    reranker: z
+      .union([z.literal(false), z.string().regex(/^local(:.+)?$/), z.custom<Reranker>(isReranker)], {
+        error: 'expected false, "local", "local:MODEL" or an object with score(query, passages)',
+      })
+      .optional(),
+    /** How many of the best candidates the reranker reads. */
+    rerankDepth: z.int().min(1).max(200).default(30),
+    /** How long a turn waits for each model (embedding, HyDE, reranker) before it goes on without it. */
+    timeoutMs: z.int().min(1).default(2000),
+    /** The cosine similarity from which a vector match alone is worth injecting. */
+    minSimilarity: z.number().min(-1).max(1).default(0.35),
+    /** An owner with this many vectors gets an HNSW index. Fewer are scanned exactly. */
+    indexFrom: z.int().min(1).default(5000),
+    /** The IANA zone in which "yesterday" and "in May" are read. */
+    timeZone: z.string().refine(isTimeZone, "isn't an IANA time zone").default("UTC"),
+  })
+  .prefault({});
+
+export type SearchSettings = z.output<typeof searchOptionsSchema>;
+
+function isTimeZone(timeZone: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
+const instant = z
+  .union([z.date(), z.iso.datetime({ offset: true }), z.iso.date()], { error: "expected a Date or an ISO 8601 time" })
+  .transform((value) => new Date(value))
+  .refine((date) => date.getUTCFullYear() >= 1 && date.getUTCFullYear() <= 9999, "is outside the years 1 to 9999");
+
+/** The options of one `memory.search` call. */
+export const searchRequestSchema = z.strictObject({
+  limit: z.int().min(1).max(1000).default(10),
+  kinds: z.array(z.enum(MEMORY_KINDS)).min(1).optional(),
+  threadId: idSchema.optional(),
+  /** Only what was said, or began to hold, at or after this time. */
+  since: instant.optional(),
+  /** Only what was said, or began to hold, before this time. */
+  until: instant.optional(),
+  /** Only what has metadata that contains this. */
+  metadata: z.record(z.string(), z.json()).optional(),
+  /** Memory as it stood then: what had been said, and the facts that held. */
+  asOf: instant.optional(),
+  /** Include superseded and expired memories. */
+  history: z.boolean().default(false),
+  /** The time from which "last Tuesday" is counted. */
+  now: instant.optional(),
+  /** The turns before the query, oldest first, for a follow-up such as "and when was that?". */
+  previous: z.array(z.string()).default([]),
+});
+
+export type SearchOptions = z.input<typeof searchRequestSchema>;
+export type SearchRequest = z.output<typeof searchRequestSchema>;

@@ -1,0 +1,40 @@
+import type { EmbeddingsInterface } from "@langchain/core/embeddings";
+
+/** Turns texts into vectors. Nothing is downloaded or requested before the first call. */
+export interface Embedder {
+  /** Names the model for people and in the database, such as `local:Xenova/all-MiniLM-L6-v2`. Holds no secret. */
+  readonly description: string;
+  /** Set when the model runs in this process. The local reranker then runs too, unless it is turned off. */
+  readonly local?: LocalModelOptions;
+  embedDocuments(texts: string[], signal?: AbortSignal): Promise<number[][]>;
+  embedQuery(text: string, signal?: AbortSignal): Promise<number[]>;
+}
+
+/** How far the download of one of a model's files has come, in bytes. */
+export interface DownloadProgress {
+  model: string;
+  file: string;
+  loaded: number;
+  total: number;
+}
+
+export interface LocalModelOptions {
+  /** Where downloaded models are kept. */
+  cacheDir: string;
+  onProgress?: (progress: DownloadProgress) => void;
+}
+
+export function isLangChainEmbeddings(value: unknown): value is EmbeddingsInterface {
+  if (typeof value !== "object" || value === null || !("embedDocuments" in value && "embedQuery" in value))
+    return false;
+  return typeof value.embedDocuments === "function" && typeof value.embedQuery === "function";
+}
+
+export function fromLangChain(embeddings: EmbeddingsInterface): Embedder {
+  const model = "model" in embeddings && typeof embeddings.model === "string" ? `:${embeddings.model}` : "";
+  return {
+    description: `${embeddings.constructor.name}${model}`,
+    embedDocuments: (texts) => embeddings.embedDocuments(texts),
+    embedQuery: (text) => embeddings.embedQuery(text),
+  };
+}
