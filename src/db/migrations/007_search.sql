@@ -100,16 +100,16 @@ BEGIN
   -- The latest messages estimate how frequent those terms are, and are candidates themselves.
   WITH sample AS MATERIALIZED (
     SELECT m.* FROM unnest(f.scopes) scope, LATERAL (
-      SELECT m.key, recallgate.matched(m.terms, frequent) AS found, recallgate.admits_message(m, f) AS admitted
+      SELECT m.key, recallgate.matched(m.terms, frequent) AS present, recallgate.admits_message(m, f) AS admitted
       FROM recallgate.messages m WHERE m.scope_id = scope ORDER BY m.created_at DESC LIMIT sample_size) m
   ), seen AS (
     SELECT term, count(*)::real / (SELECT count(*) FROM sample) AS ratio
-    FROM (SELECT unnest(tsvector_to_array(found)) AS term FROM sample) t GROUP BY term
+    FROM (SELECT unnest(tsvector_to_array(present)) AS term FROM sample) t GROUP BY term
   )
   SELECT array_agg(greatest(w.frequency, (total * ratio)::integer) ORDER BY w.n),
     array_agg(w.term ORDER BY ratio NULLS FIRST, w.n) FILTER (WHERE w.term = ANY (frequent)),
-    keys || ARRAY(SELECT key FROM sample WHERE admitted AND length(found) > 0
-      ORDER BY length(found) DESC, key DESC LIMIT pool / 8)
+    keys || ARRAY(SELECT key FROM sample WHERE admitted AND length(present) > 0
+      ORDER BY length(present) DESC, key DESC LIMIT pool / 8)
   INTO frequencies, frequent, keys
   FROM unnest(wanted, frequencies) WITH ORDINALITY w (term, frequency, n) LEFT JOIN seen USING (term);
 
