@@ -1,0 +1,46 @@
+import type { Queryable } from "../../db/queryable.js";
+
+/** A labelled note that is in every prompt. Plain JSON. */
+export interface Block {
+  label: string;
+  /** What belongs in it, for the model. */
+  description: string;
+  value: string;
+  /** The most characters that `value` may have. */
+  limit: number;
+  /** The agent can't change it. Your own code still can. */
+  readOnly: boolean;
+  /** Rises with every change. */
+  version: number;
+  /** Set if only this thread sees it. */
+  threadId?: string;
+  /** In a prompt: set if it comes from this shared space. */
+  space?: string;
+}
+
+/** SQL for one `Block`, where `b` is a row of `recallgate.blocks`. */
+export function blockJson(spaceSql = "NULL"): string {
+  return `json_strip_nulls(json_build_object('label', b.label, 'description', b.description, 'value', b.value,
+    'limit', b.size_limit, 'readOnly', b.read_only, 'version', b.version, 'threadId', b.thread_id, 'space', ${spaceSql}))`;
+}
+
+/** From stable to changing, so that an edit of the scratchpad spoils little of a provider's prompt cache. */
+export const BLOCK_ORDER = "b.thread_id NULLS FIRST, b.read_only DESC, b.label";
+
+/** A SQL expression for the `Block[]` of a prompt: the scope's and the thread's. The arguments are SQL too. */
+export function blocksJson(scopeIdSql: string, threadIdSql: string): string {
+  return `(SELECT coalesce(json_agg(${blockJson()} ORDER BY ${BLOCK_ORDER}), '[]') FROM recallgate.blocks b
+    WHERE b.scope_id = ${scopeIdSql} AND coalesce(b.thread_id, '') IN ('', ${threadIdSql}))`;
+}
+
+/** The blocks of a prompt. `scopeIds` is the thread's own scope, then the shared spaces that it reads. */
+export async function readPromptBlocks(db: Queryable, scopeIds: readonly string[], threadId: string): Promise<Block[]> {
+  const rows = await db.query<{ block: Block }>(
+    `SELECT ${blockJson("CASE WHEN s.id <> ($1::bigint[])[1] THEN s.name END")} AS block
+     FROM recallgate.blocks b JOIN recallgate.scopes s ON s.id = b.scope_id
+     WHERE b.scope_id = ANY ($1::bigint[]) AND coalesce(b.thread_id, '') IN ('', $2)
+     ORDER BY array_position($1::bigint[], s.id) DESC, ${BLOCK_ORDER}`,
+    [scopeIds, threadId],
+  );
+  return rows.map(({ block }) => block);
+}

@@ -1,0 +1,62 @@
+import { type StructuredToolInterface, tool } from "@langchain/core/tools";
+import { z } from "zod";
+import type { Database } from "../db/queryable.js";
+import { RecallgateError } from "../errors.js";
+import type { Block } from "../memory/blocks/block.js";
+import { appended, checkVersion, parseLabel, readBlocks, writeBlock } from "../memory/blocks/store.js";
+import { redactSecrets } from "../memory/secrets.js";
+import { actionContext, type ToolTraits } from "./traits.js";
+
+/** The block for the task at hand. Each thread has its own. */
+export const SCRATCHPAD = "scratchpad";
+
+const editSchema = z.object({
+  label: z.string(),
+  text: z.string(),
+  // Some models send null for what they leave out.
+  old: z.string().nullish(),
+  version: z.number().nullish(),
+});
+
+/** Each form of edit either keeps what is there or shows that the model has seen it, so nothing is overwritten unseen. */
+function edited(label: string, block: Block | undefined, { text, old, version }: z.output<typeof editSchema>): string {
+  if (block?.readOnly) {
+    throw new RecallgateError("forbidden", `The block "${label}" is read-only.`, "Write to another block.");
+  }
+  if (block) checkVersion(label, block, version ?? undefined);
+  const value = block?.value ?? "";
+  const addition = redactSecrets(text);
+  if (!old) return typeof version === "number" ? addition : appended(value, addition);
+  // The prompt shows these two characters escaped, and models copy what they see.
+  const pieces = value.split(value.includes(old) ? old : old.replaceAll("&lt;", "<").replaceAll("&amp;", "&"));
+  if (pieces.length === 2) return pieces.join(addition);
+  throw new RecallgateError(
+    "invalid_arguments",
+    `\`old\` stands ${pieces.length - 1} times in the block "${label}".`,
+    "Quote a part of it that stands there once.",
+  );
+}
+
+/** `edit_block`, with which the agent keeps its blocks. Those of a shared space are beyond its reach. */
+export function blockTools({ db }: { db: Database }): StructuredToolInterface[] {
+  const editBlock = tool(
+    async (edit, config): Promise<string> => {
+      const action = actionContext(config);
+      const scopeId = action.scope.id;
+      const label = parseLabel(edit.label);
+      const ofThread = label === SCRATCHPAD || (await readBlocks(db, scopeId, action.threadId, label)).length > 0;
+      const address = { scopeId, threadId: ofThread ? action.threadId : undefined, label };
+      const block = await writeBlock(db, address, (current) => ({ value: edited(label, current, edit) }));
+      return `Saved "${label}": version ${block.version}, ${[...block.value].length} of ${block.limit} characters.`;
+    },
+    {
+      name: "edit_block",
+      description:
+        "Keep a note in every prompt. Appends text; with old, replaces that part; with its version, replaces all. " +
+        `Label "${SCRATCHPAD}" is for this task; others, like "profile", last.`,
+      schema: editSchema,
+      metadata: { defaultPolicy: "allow" } satisfies ToolTraits,
+    },
+  );
+  return [editBlock];
+}

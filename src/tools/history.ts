@@ -1,0 +1,99 @@
+import { type StructuredToolInterface, tool } from "@langchain/core/tools";
+import { z } from "zod";
+import type { Queryable } from "../db/queryable.js";
+import { RecallgateError } from "../errors.js";
+import { parseId } from "../ids.js";
+import { textOf } from "../memory/message.js";
+import { readTranscript } from "../memory/transcript.js";
+import type { Scope } from "../threads/scope.js";
+import { headOf } from "../window/cut.js";
+import { countTokens, safeIndex } from "../window/tokens.js";
+import { actionContext, type ToolTraits } from "./traits.js";
+
+export interface HistoryHit {
+  id: string;
+  kind: string;
+  threadId?: string;
+  text: string;
+  createdAt: Date;
+}
+
+export interface HistoryToolParts {
+  db: Queryable;
+  search(scope: Scope, query: string, options: { limit: number }): Promise<HistoryHit[]>;
+  /** The prompt's budget. A result takes about a fifth of it, so that it isn't cut in its turn. */
+  budget?: number;
+}
+
+const HITS = 6;
+const metadata = { readOnly: true, defaultPolicy: "allow" } satisfies ToolTraits;
+
+/** Where to start showing a long text: shortly before the query's rarest word in it. */
+function offsetOf(text: string, query: string): number {
+  const words = query.match(/[\p{L}\p{N}]{2,64}/gu)?.slice(0, 16) ?? [];
+  const found = words.map((word) => {
+    const pattern = new RegExp(word, "giu");
+    return { index: text.search(pattern), times: text.match(pattern)?.length ?? 0 };
+  });
+  const [rarest] = found.filter(({ times }) => times > 0).sort((a, b) => a.times - b.times);
+  return safeIndex(text, Math.max(0, (rarest?.index ?? 0) - 60));
+}
+
+/** `search_memory` and `read_message`, with which the agent pages in what its window doesn't hold. */
+export function historyTools({ db, search, budget = 8000 }: HistoryToolParts): StructuredToolInterface[] {
+  const pageTokens = Math.max(60, Math.min(4000, Math.floor(budget / 5)));
+
+  const searchMemory = tool(
+    async ({ query }, config): Promise<string> => {
+      const action = actionContext(config);
+      const limit = Math.max(2, Math.min(HITS, Math.floor(pageTokens / 100)));
+      // The request that led to this search would otherwise be its best match.
+      const hits = (await search(action.scope, query, { limit: limit + 1 }))
+        .filter(({ id, threadId }) => id !== action.turnId || threadId !== action.threadId)
+        .slice(0, limit);
+      if (hits.length === 0) return "Nothing found. Try other words.";
+      const share = Math.max(40, pageTokens / hits.length - 50);
+      const lines = hits.map(({ id, kind, threadId, text, createdAt }) => {
+        const offset = countTokens(text, share) > share ? offsetOf(text, query) : 0;
+        const shown = headOf(text.slice(offset), share, countTokens);
+        const thread = kind === "message" && threadId !== action.threadId ? threadId : undefined;
+        const date = createdAt.toISOString().slice(0, 10);
+        return JSON.stringify({ id, thread, kind, date, offset: shown === text ? undefined : offset, text: shown });
+      });
+      return lines.join("\n");
+    },
+    {
+      name: "search_memory",
+      description: "Search past conversations and saved memories.",
+      schema: z.object({ query: z.string() }),
+      metadata,
+    },
+  );
+
+  const readMessage = tool(
+    async ({ id, offset, thread }, config): Promise<string> => {
+      const action = actionContext(config);
+      const threadId = thread ? parseId(thread, "thread") : action.threadId;
+      const [message] = await readTranscript(db, action.scope.id, threadId, { ids: [parseId(id, "id")] });
+      if (!message) {
+        throw new RecallgateError("not_found", "There is no such message.", "Take id and thread from search_memory.");
+      }
+      const calls = (message.toolCalls ?? []).map(({ name, args }) => `\n${name} ${JSON.stringify(args)}`);
+      const text = textOf(message.content) + calls.join("");
+      const start = safeIndex(text, Math.min(text.length, Math.max(0, Math.floor(offset ?? 0))));
+      const piece = headOf(text.slice(start), pageTokens, countTokens);
+      const end = start + piece.length;
+      const next = end < text.length ? `next offset ${end}` : "end";
+      const date = message.createdAt.toISOString().slice(0, 10);
+      return `[${message.role}, ${date}, characters ${start}-${end} of ${text.length}; ${next}]\n${piece}`;
+    },
+    {
+      name: "read_message",
+      description: "Read a cut or old message in pieces.",
+      schema: z.object({ id: z.string(), offset: z.number().nullish(), thread: z.string().nullish() }),
+      metadata,
+    },
+  );
+
+  return [searchMemory, readMessage];
+}

@@ -1,0 +1,108 @@
+import type { BaseMessage } from "@langchain/core/messages";
+import { z } from "zod";
+import { messageOf, parseOrThrow, RecallgateError } from "../errors.js";
+import type { Block } from "../memory/blocks/block.js";
+import { fromLangChain, isPinned, toLangChain } from "../memory/message.js";
+import type { Recalled } from "../memory/recalled.js";
+
+/** What is about to enter a prompt. These are copies: changing them changes nothing that is stored. */
+export interface PromptDraft {
+  messages: BaseMessage[];
+  summary: string;
+  blocks: Block[];
+  recalled: Recalled[];
+}
+
+export interface ProcessorContext {
+  budget: number;
+  countTokens(message: BaseMessage): number;
+}
+
+/** Returns the parts that it changes. Whatever it returns, the prompt is then made well-formed and made to fit. */
+export type Processor = (
+  draft: PromptDraft,
+  context: ProcessorContext,
+) => Partial<PromptDraft> | Promise<Partial<PromptDraft>>;
+
+const has = (key: string) => (value: unknown) => typeof value === "object" && value !== null && key in value;
+const changesSchema = z.strictObject({
+  messages: z.array(z.custom<BaseMessage>(has("response_metadata"), "must be a LangChain message")).optional(),
+  summary: z.string().optional(),
+  blocks: z.array(z.custom<Block>(has("value"), "must be a block")).optional(),
+  recalled: z.array(z.custom<Recalled>(has("text"), "must be a recalled item")).optional(),
+});
+
+export async function runProcessors(
+  processors: readonly Processor[],
+  input: PromptDraft,
+  context: ProcessorContext,
+): Promise<PromptDraft> {
+  if (processors.length === 0) return input;
+  const { messages, ...rest } = input;
+  let draft = { ...structuredClone(rest), messages: structuredClone(messages.map(fromLangChain)).map(toLangChain) };
+  for (const [index, processor] of processors.entries()) {
+    const name = `window.processors[${index}]`;
+    let returned: unknown;
+    try {
+      returned = await processor(draft, context);
+    } catch (cause) {
+      // Going on without it could show the model what the processor is there to hide.
+      throw new RecallgateError("invalid_option", `${name} failed (${messageOf(cause)}).`, "Fix or remove it.", {
+        cause,
+      });
+    }
+    const changes = parseOrThrow(changesSchema, returned, {
+      code: "invalid_option",
+      what: `What ${name} returned`,
+      remedy: "Return the parts that change, such as { messages }, or {} for none.",
+    });
+    draft = {
+      messages: changes.messages ?? draft.messages,
+      summary: changes.summary ?? draft.summary,
+      blocks: changes.blocks ?? draft.blocks,
+      recalled: changes.recalled ?? draft.recalled,
+    };
+  }
+  return draft;
+}
+
+function parseCount(value: number, what: string): number {
+  return parseOrThrow(z.number().int().min(0), value, { code: "invalid_option", what, remedy: "Pass a whole number." });
+}
+
+/** Shows only the newest exchanges that fit in `maxTokens`. The current one and pinned messages always stay. */
+export function tokenLimiter(maxTokens: number): Processor {
+  parseCount(maxTokens, "The limit of tokenLimiter");
+  return ({ messages }, { countTokens }) => {
+    let start = Math.max(
+      0,
+      messages.findLastIndex(({ type }) => type === "human"),
+    );
+    let tokens = messages.filter(isPinned).reduce((sum, message) => sum + countTokens(message), 0);
+    for (const [index, message] of [...messages.entries()].reverse()) {
+      if (!isPinned(message)) tokens += countTokens(message);
+      if (tokens > maxTokens) break;
+      if (message.type === "human" || index === 0) start = index;
+    }
+    return { messages: messages.filter((message, index) => index >= start || isPinned(message)) };
+  };
+}
+
+/** Replaces the tool results of earlier exchanges with a pointer, but for the last `keep`. `tools` narrows it. */
+export function toolResultFilter({ keep = 0, tools }: { keep?: number; tools?: readonly string[] } = {}): Processor {
+  parseCount(keep, "The `keep` of toolResultFilter");
+  return ({ messages }) => {
+    const earlier = messages.slice(
+      0,
+      Math.max(
+        0,
+        messages.findLastIndex(({ type }) => type === "human"),
+      ),
+    );
+    const results = earlier.filter((m) => m.type === "tool" && !isPinned(m) && (tools?.includes(m.name ?? "") ?? true));
+    const old = new Set(results.slice(0, Math.max(0, results.length - keep)));
+    const pointer = (message: BaseMessage): BaseMessage =>
+      toLangChain({ ...fromLangChain(message), content: `[Old result left out: message ${message.id}]` });
+    return { messages: messages.map((message) => (old.has(message) ? pointer(message) : message)) };
+  };
+}

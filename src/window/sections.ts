@@ -1,0 +1,98 @@
+import type { Block } from "../memory/blocks/block.js";
+import type { Recalled } from "../memory/recalled.js";
+import { escapeMarkup, renderRecalled, renderRecalledItem } from "../models/recalled-block.js";
+import { cutText, largestThatFits } from "./cut.js";
+import { BLOCKS_INTRO, NOTICES_INTRO, SUMMARY_INTRO } from "./prompts.js";
+import type { TokenCounter } from "./tokens.js";
+
+/** A part of the prompt, already within its limit. */
+export interface Section {
+  text: string;
+  tokens: number;
+}
+
+const EMPTY: Section = { text: "", tokens: 0 };
+/** Below this a cut text says nothing. */
+const LEAST_USEFUL = 8;
+
+const escapeText = (text: string): string => escapeMarkup(text).toWellFormed();
+const escapeAttribute = (text: string): string => escapeText(text).replaceAll('"', "&quot;").replaceAll(">", "&gt;");
+
+/** Renders with the largest cap on each text that keeps the whole within `limit`. */
+function within(limit: number, count: TokenCounter, render: (fit: (text: string) => string) => string): Section {
+  // One more, for the blank line that parts it from its neighbour.
+  const measure = (text: string): Section => ({ text, tokens: count(text, limit) + 1 });
+  const whole = measure(render(escapeText));
+  if (whole.tokens <= limit) return whole;
+  const capped = (cap: number): Section => measure(render((text) => cutText(escapeText(text), cap, count)));
+  const cap = largestThatFits(Math.max(0, Math.floor(limit)), (size) => capped(size).tokens <= limit);
+  return cap < LEAST_USEFUL ? EMPTY : capped(cap);
+}
+
+export function summarySection(summary: string, limit: number, count: TokenCounter): Section {
+  return summary === ""
+    ? EMPTY
+    : within(limit, count, (fit) => `<summary>\n${SUMMARY_INTRO}\n${fit(summary)}\n</summary>`);
+}
+
+export function notesSection(
+  notices: readonly string[],
+  correction: string | undefined,
+  limit: number,
+  count: TokenCounter,
+): Section {
+  if (notices.length === 0 && !correction) return EMPTY;
+  return within(limit, count, (fit) => {
+    const outcomes = notices.length > 0 && `<notices>\n${NOTICES_INTRO}\n${notices.map(fit).join("\n")}\n</notices>`;
+    return [outcomes, correction && `<correction>\n${fit(correction)}\n</correction>`].filter(Boolean).join("\n\n");
+  });
+}
+
+/** Long values are cut first. If the labels alone are too many, the last blocks are left out. */
+export function blocksSection(
+  blocks: readonly Block[],
+  limit: number,
+  count: TokenCounter,
+): Section & { shown: Block[] } {
+  for (let shown = [...blocks]; shown.length > 0; shown = shown.slice(0, Math.floor(shown.length * 0.75))) {
+    const section = within(limit, count, (fit) => {
+      const items = shown.map(({ label, space, description, readOnly, value, limit, version }) => {
+        const attributes = [
+          `label="${escapeAttribute(label)}"`,
+          space !== undefined && `space="${escapeAttribute(space)}"`,
+          description && `about="${escapeAttribute(description)}"`,
+          readOnly || space !== undefined ? "read-only" : `limit="${limit}" version="${version}"`,
+        ];
+        return `<block ${attributes.filter(Boolean).join(" ")}>${fit(value)}</block>`;
+      });
+      return `<blocks>\n${BLOCKS_INTRO}\n${items.join("\n")}\n</blocks>`;
+    });
+    if (section !== EMPTY) return { ...section, shown };
+  }
+  return { ...EMPTY, shown: [] };
+}
+
+/** Takes items best first while they fit. Only the best is cut to fit, so that one long item can't hide. */
+export function recalledSection(
+  items: readonly Recalled[],
+  limit: number,
+  count: TokenCounter,
+): Section & { shown: Recalled[] } {
+  const [best] = items;
+  if (!best) return { ...EMPTY, shown: [] };
+  const blank = { ...best, text: "" };
+  let tokens = count(renderRecalled([blank])) - count(renderRecalledItem(blank)) + 2;
+  const weigh = (item: Recalled): number => count(renderRecalledItem(item), limit);
+  const shown: Recalled[] = [];
+  for (let item of items) {
+    if (item === best && tokens + weigh(item) > limit) {
+      const room = (limit - tokens) * (items.length > 1 ? 0.6 : 1);
+      item = { ...best, text: cutText(best.text, room, (text) => weigh({ ...best, text })) };
+    }
+    const cost = weigh(item);
+    if (item.text === "" || tokens + cost > limit) continue;
+    tokens += cost;
+    shown.push(item);
+  }
+  return shown.length === 0 ? { ...EMPTY, shown } : { text: renderRecalled(shown).toWellFormed(), tokens, shown };
+}

@@ -1,0 +1,82 @@
+import { type NewMessage, textOf } from "../memory/message.js";
+import { redactSecrets } from "../memory/secrets.js";
+import { salience, salientIndex, shapeOf } from "./importance.js";
+import { safeIndex, type TokenCounter } from "./tokens.js";
+
+const LINE_LENGTH = 200;
+const LINES_PER_MESSAGE = 8;
+const SCANNED_CHARACTERS = 20_000;
+const SENTENCE_END = /(?<=[.!?])\s+(?=\P{Ll})(?!\d)|(?<=[。！？])|\n/u;
+
+/** One message as a summary may hold it: without its secrets and its model's thinking. */
+export interface Said {
+  speaker: string;
+  text: string;
+}
+
+function speakerOf({ role, name }: NewMessage): string {
+  const shown = name?.replace(/[^\p{L}\p{N}_ -]/gu, "").slice(0, 64);
+  if (role === "tool") return `tool result (${shown ? `${shown}, ` : ""}untrusted)`;
+  return shown ? `${role} (${shown})` : role;
+}
+
+export function saidIn(message: NewMessage): Said {
+  const written = textOf(message.content);
+  // Imported histories may still hold thinking.
+  const text = message.role === "assistant" ? written.replace(/<think>[\s\S]*?(?:<\/think>|$)/gi, "") : written;
+  const calls = (message.toolCalls ?? []).map(({ name, args }) => `asked for ${name} ${JSON.stringify(args)}`);
+  return {
+    speaker: speakerOf(message),
+    text: redactSecrets([text, ...calls].join("\n"))
+      .trim()
+      .toWellFormed(),
+  };
+}
+
+function line(speaker: string, text: string, around = 0): string {
+  const start = text.length > LINE_LENGTH ? safeIndex(text, Math.max(0, around - LINE_LENGTH / 3) | 0) : 0;
+  let end = safeIndex(text, start + LINE_LENGTH);
+  // Half an amount is worse than none.
+  while (end > start + LINE_LENGTH / 2 && /^[\w.,-]{2}$/.test(text.slice(end - 1, end + 1))) end--;
+  const part = text.slice(start, end).replace(/\s+/g, " ").trim();
+  return `${speaker}: ${start > 0 ? "…" : ""}${part}${end < text.length ? "…" : ""}`;
+}
+
+/** The sentences that carry ids, amounts, dates and decisions. */
+export function detailsOf({ speaker, text }: Said): string[] {
+  return text
+    .slice(0, safeIndex(text, SCANNED_CHARACTERS))
+    .split(SENTENCE_END)
+    .filter((sentence) => salience(sentence) > 1)
+    .slice(0, LINES_PER_MESSAGE)
+    .map((sentence) => line(speaker, sentence, salientIndex(sentence)));
+}
+
+export function excerptOf({ speaker, text }: Said): string {
+  return line(speaker, text);
+}
+
+/**
+ * The best of `lines` that fit in `limit` tokens, in their order. The user's words come before others', the newer
+ * before the older, and lines of one shape share their worth, so that routine figures can't crowd out a rare one.
+ */
+export function bestLines(lines: readonly string[], limit: number, count: TokenCounter): string[] {
+  const newestFirst = [...new Set(lines.toReversed())];
+  const seen = new Map<string, number>();
+  const ranked = newestFirst.map((text) => {
+    const shape = shapeOf(text);
+    const repeats = (seen.get(shape) ?? 0) + 1;
+    seen.set(shape, repeats);
+    return { text, score: ((1 + salience(text)) * (text.startsWith("user") ? 2 : 1)) / repeats };
+  });
+  const chosen = new Set<string>();
+  let left = limit;
+  for (const { text } of ranked.sort((a, b) => b.score - a.score)) {
+    if (left < 8) break;
+    const tokens = count(text) + 2;
+    if (tokens > left) continue;
+    left -= tokens;
+    chosen.add(text);
+  }
+  return newestFirst.filter((text) => chosen.has(text)).reverse();
+}

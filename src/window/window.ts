@@ -1,0 +1,177 @@
+import type { ToolDefinition } from "@langchain/core/language_models/base";
+import type { BaseMessage } from "@langchain/core/messages";
+import { RecallgateError } from "../errors.js";
+import type { Logger } from "../logger.js";
+import type { Block } from "../memory/blocks/block.js";
+import { fromLangChain, type NewMessage } from "../memory/message.js";
+import type { Recalled } from "../memory/recalled.js";
+import { assemblePrompt, type Contents, type Frame, LEAST_ROOM, layOut, type Prompt } from "./assemble.js";
+import { type Eviction, MAX_MESSAGES, planEviction } from "./eviction.js";
+import { createScale, MESSAGE_OVERHEAD } from "./measure.js";
+import { promptBudget, type WindowSettings } from "./options.js";
+import { runProcessors } from "./processors.js";
+import { dateLine } from "./prompts.js";
+import { type Complete, createSummarizer, type Fold } from "./summarizer.js";
+import { evictedIds, type Summary, summaryText } from "./summary.js";
+import { countToolTokens, createTokenCounter } from "./tokens.js";
+
+/** All that a thread could show the model now. */
+export interface WindowView {
+  messages: BaseMessage[];
+  summary: Summary | undefined;
+  blocks: Block[];
+  recalled: Recalled[];
+  notices: string[];
+  /** The thread's scope, which explanations then needn't repeat for each recalled item. */
+  scopeId?: string;
+}
+
+export interface CompactOptions {
+  signal?: AbortSignal;
+  /** The server said that the prompt was too long: evict now, and aim well below it. */
+  tighter?: boolean;
+  /** Reads the messages that `summary` has only excerpts of, so that they are summarized at last. */
+  backlog?: (summary: Summary) => Promise<NewMessage[]>;
+}
+
+export interface Window {
+  /** The most tokens that a prompt has. */
+  readonly budget: number;
+  /** The most that recalled text takes of them. */
+  readonly recallBudget: number;
+  /** Whether `compact` has work to do. */
+  overflows(view: WindowView): boolean;
+  /** The next summary, or undefined if nothing can be evicted. If the summary model fails, excerpts stand in. */
+  compact(view: WindowView, options?: CompactOptions): Promise<Summary | undefined>;
+  evictedIds(messages: readonly BaseMessage[], summary: Summary | undefined): string[];
+  /** A well-formed prompt within the budget. `correction` tells the model why its last call was invalid. */
+  assemble(view: WindowView, options?: { correction?: string; tighter?: boolean }): Promise<Prompt>;
+  /** Folds messages into a summary, in the way of the strategy. */
+  fold: Fold;
+}
+
+export interface WindowParts {
+  options: WindowSettings;
+  instructions: string;
+  tools: readonly ToolDefinition[];
+  contextSize: number | undefined;
+  /** Undefined for the offline model, whose summaries are excerpts. */
+  complete: Complete | undefined;
+  logger: Logger;
+  now?: () => Date;
+}
+
+/** The delimiters and headings around a summary. */
+const SUMMARY_FRAME = 30;
+/** A model asked for a longer summary than this mostly pads it. */
+const LONGEST_SUMMARY = 4000;
+
+function contentsOf(view: WindowView): Contents {
+  const evicted = new Set<string | undefined>(evictedIds(view.messages, view.summary));
+  const messages = view.messages.filter(({ id }) => !evicted.has(id)).map(fromLangChain);
+  return { ...view, messages, summary: summaryText(view.summary), kept: view.summary?.kept ?? [] };
+}
+
+export function createWindow(parts: WindowParts): Window {
+  const { options: settings, tools, complete, logger, now = () => new Date() } = parts;
+  const instructions = parts.instructions.toWellFormed();
+  const budget = promptBudget(settings, parts.contextSize);
+  const count = createTokenCounter();
+  const pageable = tools.some((tool) => tool.function.name === "read_message");
+  const scale = createScale(count, { imageTokens: settings.imageTokens, pageable });
+  const today = (): string => (settings.showDate ? dateLine(now()) : "");
+
+  let measured: (Frame & { room: number; fold: Fold }) | undefined;
+  function measure(): NonNullable<typeof measured> {
+    const instructionTokens = count(instructions) + count(today()) + 2 * MESSAGE_OVERHEAD;
+    const toolTokens = countToolTokens(tools);
+    const room = budget - instructionTokens - toolTokens;
+    if (room < LEAST_ROOM) {
+      throw new RecallgateError(
+        "invalid_option",
+        `The instructions (${instructionTokens} tokens) and tools (${toolTokens}) leave no room for messages in a prompt of ${budget} tokens.`,
+        "Raise window.maxTokens (a prompt may take 80% of the model's context), shorten the instructions or pass fewer tools.",
+      );
+    }
+    const outputTokens = Math.max(20, Math.min(LONGEST_SUMMARY, room * settings.summaryShare - SUMMARY_FRAME));
+    const inputTokens = settings.summaryInputTokens ?? budget;
+    const fold = createSummarizer({ complete, count, outputTokens, inputTokens, focus: settings.summaryFocus, logger });
+    return { budget, instructions, instructionTokens, toolTokens, scale, settings, room, fold };
+  }
+  const frame = (): NonNullable<typeof measured> => (measured ??= measure());
+  // No token is shorter than a byte. So in most set-ups, a process that runs no turn never loads the tokenizer.
+  if (Buffer.byteLength(instructions + JSON.stringify(tools)) + 2 * LEAST_ROOM > budget) frame();
+
+  function plan(view: WindowView, tighter = false): Eviction | undefined {
+    if (settings.strategy === "buffer") return undefined;
+    const contents = contentsOf(view);
+    const { wanted, forMessages, allowanceOf } = layOut(frame(), contents, frame().room);
+    const full = tighter || wanted > forMessages || contents.messages.length > MAX_MESSAGES;
+    if (!full && settings.strategy !== "exchanges") return undefined;
+    const room = tighter ? Math.min(wanted, forMessages) / 2 : forMessages;
+    return planEviction({ messages: contents.messages, weigh: allowanceOf, room, full, kept: contents.kept, settings });
+  }
+
+  const fold: Fold = async (...input) => (settings.strategy === "summary" ? frame().fold(...input) : { text: "" });
+
+  /** The room for one prompt: less than usual if the server has refused the last. */
+  function roomFor(contents: Contents, tighter: boolean): number {
+    const { room } = frame();
+    if (!tighter && settings.strategy !== "buffer") return room;
+    const { wanted, forMessages, recalled } = layOut(frame(), contents, room);
+    const needed = room - forMessages + wanted;
+    if (settings.strategy !== "buffer")
+      return Math.floor(Math.max(LEAST_ROOM, Math.min(room, Math.max(needed, 1024)) / 2));
+    if (!tighter && needed - recalled.tokens <= room && contents.messages.length <= MAX_MESSAGES) {
+      if (needed > room) contents.recalled = [];
+      return room;
+    }
+    throw new RecallgateError(
+      "window_overflow",
+      `The conversation (${contents.messages.length} messages, ${wanted} tokens) no longer fits in ${tighter ? "the model's context" : `a prompt of ${budget} tokens`}, and the "buffer" strategy drops nothing.`,
+      'Start a new thread, raise window.maxTokens, or set window.strategy to "summary". The transcript is complete.',
+    );
+  }
+
+  return {
+    budget,
+    get recallBudget() {
+      return Math.floor(frame().room * settings.recallShare);
+    },
+    overflows: (view) => plan(view) !== undefined,
+    evictedIds,
+    fold,
+
+    async compact(view, { signal, tighter, backlog } = {}) {
+      const eviction = plan(view, tighter);
+      if (!eviction) return undefined;
+      const { summary } = view;
+      const size = eviction.evicted.reduce((sum, message) => sum + scale.weigh(message, budget), 0);
+      const digest = await fold(summary, eviction.evicted, {
+        signal,
+        backlog: backlog && summary && (() => backlog(summary)),
+        // The summary model is often the one that has just refused about this much.
+        inputTokens: tighter ? Math.max(1024, Math.min(size, budget) / 2) : undefined,
+      });
+      return { through: eviction.through, kept: eviction.kept, ...digest };
+    },
+
+    async assemble(view, { correction, tighter = false } = {}) {
+      let contents: Contents = { ...contentsOf(view), correction };
+      if (settings.processors.length > 0) {
+        const shown = new Set<string | undefined>(contents.messages.map(({ id }) => id));
+        const messages = view.messages.filter(({ id }) => id === undefined || shown.has(id));
+        const draft = await runProcessors(
+          settings.processors,
+          { messages, summary: contents.summary, blocks: view.blocks, recalled: view.recalled },
+          { budget, countTokens: (message) => scale.weigh(fromLangChain(message), budget) },
+        );
+        contents = { ...contents, ...draft, messages: draft.messages.map(fromLangChain) };
+      }
+      const prompt = assemblePrompt(frame(), contents, roomFor(contents, tighter), today());
+      const { omitted } = prompt.explanation;
+      if (omitted) logger.warn({ omitted, budget }, "Messages that no summary covers were left out of a prompt.");
+      return prompt;
+    },
+  };
+}
