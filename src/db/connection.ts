@@ -44,15 +44,28 @@ function queryOn(client: PoolClient): Queryable["query"] {
 /** Queries and transactions on a connection, with failures translated. */
 export function createSession(connection: Connection, logger: Logger): Session {
   const stopWatching = surviveDisconnects(connection.pool, logger);
+  const waiting = new Set<Promise<PoolClient>>();
   let closing: Promise<void> | undefined;
 
   async function checkOut(): Promise<PoolClient> {
     if (closing) throw new RecallgateError("closed", "The database has been closed.", "Open Recallgate again.");
+    const client = connection.pool.connect();
+    waiting.add(client);
     try {
-      return await connection.pool.connect();
+      return await client;
     } catch (error) {
       throw unavailable(error, connection.description);
+    } finally {
+      waiting.delete(client);
     }
+  }
+
+  async function close(): Promise<void> {
+    // A pool that is ending never answers those who are still in its queue.
+    await Promise.allSettled(waiting);
+    await connection.end();
+    // A pool of our own keeps its listeners, since its sockets may still be closing.
+    if (!connection.pool.ended) stopWatching();
   }
 
   return {
@@ -94,10 +107,7 @@ export function createSession(connection: Connection, logger: Logger): Session {
     },
 
     close() {
-      // A pool of our own keeps its listeners, since its sockets may still be closing.
-      closing ??= connection.end().then(() => {
-        if (!connection.pool.ended) stopWatching();
-      });
+      closing ??= close();
       return closing;
     },
   };

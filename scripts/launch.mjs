@@ -1,0 +1,26 @@
+// Usage: node scripts/launch.mjs recallgate|vitest|langgraphjs [ARGS]. Installs and builds what is missing first.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { ensureBuilt, ensureInstalled, ROOT } from "./checkout.mjs";
+
+/** @type {Record<string, { folder: string, bin: string }>} */
+const PROGRAMS = {
+  recallgate: { folder: ".", bin: "recallgate" },
+  vitest: { folder: "node_modules/vitest", bin: "vitest" },
+  langgraphjs: { folder: "node_modules/@langchain/langgraph-cli", bin: "langgraphjs" },
+};
+
+const [name = "", ...args] = process.argv.slice(2);
+const program = PROGRAMS[name];
+if (!program) throw new Error(`Name one of ${Object.keys(PROGRAMS).join(", ")}.`);
+
+ensureInstalled();
+ensureBuilt();
+process.env.LANGGRAPH_CLI_NO_ANALYTICS = "1";
+
+// In this process, so that the terminal, signals and the exit code need no passing on.
+const { bin } = JSON.parse(readFileSync(join(ROOT, program.folder, "package.json"), "utf8"));
+const entry = join(ROOT, program.folder, bin[program.bin]);
+process.argv = [process.execPath, entry, ...args];
+await import(pathToFileURL(entry).href);
