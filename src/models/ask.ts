@@ -2,7 +2,7 @@ import type { ToolDefinition } from "@langchain/core/language_models/base";
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessageChunk, type BaseMessage } from "@langchain/core/messages";
 import { type Draft, draftOf } from "./draft.js";
-import { TransientFault } from "./failures.js";
+import { isUnreadableCall, TransientFault } from "./failures.js";
 import { adaptOpenAI } from "./openai/adapter.js";
 import { quirkBehind } from "./openai/quirks.js";
 import type { ModelOptions } from "./options.js";
@@ -18,22 +18,30 @@ export interface Question {
 
 /** Asks a model once, out of sight of the graph's streams. Yields its text as it comes and returns the whole. */
 export async function* ask(endpoint: Endpoint, question: Question): AsyncGenerator<string, Draft> {
+  const quirks = new Set(endpoint.quirks);
   for (;;) {
-    const known = new Set(endpoint.quirks);
     try {
-      return yield* askOnce({ ...endpoint, quirks: known }, question);
+      const draft = yield* askOnce({ ...endpoint, quirks }, question);
+      // Remembered only now that it has helped: a complaint can be misread.
+      for (const quirk of quirks) endpoint.quirks.add(quirk);
+      return draft;
     } catch (error) {
-      // Each quirk is learned once, which bounds this loop. A refusal comes before any text.
-      const quirk = quirkBehind(error, known);
+      if (question.tools.length > 0 && isUnreadableCall(error)) return unreadableDraft();
+      // Each quirk is tried once, which bounds this loop. A refusal comes before any text.
+      const quirk = quirkBehind(error, quirks);
       if (!quirk) throw error;
-      endpoint.quirks.add(quirk);
+      quirks.add(quirk);
     }
   }
 }
 
+function unreadableDraft(): Draft {
+  return { content: "", text: "", calls: [], providerFields: {}, usage: undefined, ending: "unreadable" };
+}
+
 async function* askOnce({ model, quirks }: Endpoint, question: Question): AsyncGenerator<string, Draft> {
   const { prompt, tools } = question;
-  const openai = adaptOpenAI(model, { prompt, tools, quirks });
+  const openai = await adaptOpenAI(model, { prompt, tools, quirks });
   const runnable = openai?.model ?? withTools(model, tools);
   const watch = startWatch(question);
   // Empty callbacks replace the ones that LangChain would take from the surrounding node.

@@ -7,7 +7,7 @@ import { parseOrThrow, RecallgateError } from "../errors.js";
 import type { Logger } from "../logger.js";
 import { ask, resultOf } from "./ask.js";
 import { renderCorrection } from "./correction.js";
-import { describeModel } from "./describe.js";
+import { describeModel, dig } from "./describe.js";
 import { addUsage, type Draft, type Usage } from "./draft.js";
 import { modelOptionsSchema } from "./options.js";
 import { judge, type ProposalTools, type Reply } from "./proposal.js";
@@ -58,6 +58,10 @@ export function createModelCaller(setup: {
     what: "The option modelCalls",
     remedy: "See docs/models.md for its fields.",
   });
+  if (!setup.models.every((model) => typeof dig(model, "_llmType") === "function")) {
+    const remedy = "Pass the model itself, without bindTools, withRetry or withFallbacks.";
+    throw new RecallgateError("invalid_option", "A model isn't a LangChain chat model.", remedy);
+  }
   if (setup.models.length === 0) throw new RecallgateError("invalid_option", "No model was given.", "Pass one.");
   const all: Endpoint[] = setup.models.map((model) => ({
     model,

@@ -14,7 +14,9 @@ export function textAt(value: unknown, ...path: string[]): string | undefined {
 }
 
 export function modelNameOf(model: BaseChatModel): string {
-  return textAt(model, "model") ?? textAt(model, "modelName") ?? model._llmType();
+  return (
+    textAt(model, "model") ?? textAt(model, "modelName") ?? textAt(model, "_defaultConfig", "model") ?? model._llmType()
+  );
 }
 
 /** The model's name and its server's host, for people to read. It holds no secret. */

@@ -22,7 +22,7 @@ export interface Draft {
   calls: DraftCall[];
   providerFields: Record<string, unknown>;
   usage: Usage | undefined;
-  ending: "whole" | "length" | "filtered" | "unknown";
+  ending: "whole" | "length" | "filtered" | "unreadable" | "unknown";
 }
 
 function asObject(value: unknown): Record<string, unknown> | undefined {
@@ -82,6 +82,7 @@ function endingOf({ response_metadata, additional_kwargs }: BaseMessage, expects
       .map((field) => textAt(said, field))
       .find(Boolean);
   if (reason === undefined) return expectsEnding && dig(said, "model_provider") === "openai" ? "unknown" : "whole";
+  if (/malformed/i.test(reason)) return "unreadable";
   if (/length|max_(output_)?tokens/i.test(reason)) return "length";
   return /content_filter|safety|refusal/i.test(reason) ? "filtered" : "whole";
 }

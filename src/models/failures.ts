@@ -60,6 +60,13 @@ export function classifyFailure(error: unknown, model: BaseChatModel): Failure {
   return { ...failure("transient", status === 429 ? "Try again later." : remedy), retryAfterMs: retryAfterOf(error) };
 }
 
+/** Some servers parse the model's tool calls themselves, and report its mistakes as their own failure. */
+export function isUnreadableCall(error: unknown): boolean {
+  return /(error parsing|failed to parse) tool call|tool_use_failed|tool call validation failed/i.test(
+    `${messageOf(error)} ${dig(error, "code")}`,
+  );
+}
+
 /** An error event inside a stream has no HTTP status, though it may carry one as its code. */
 function statusOf(error: unknown): number | undefined {
   return [["status"], ["statusCode"], ["status_code"], ["response", "status"], ["error", "code"]]

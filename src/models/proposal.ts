@@ -28,6 +28,8 @@ const CALL_BLOCKS = /^(tool_use|tool_call|tool_call_chunk|invalid_tool_call|inpu
 
 /** One bad call spoils its whole batch: the others may make sense only together with it. */
 export async function judge(draft: Draft, prompt: BaseMessage[], tools: ProposalTools): Promise<Verdict> {
+  if (draft.ending === "unreadable")
+    return { problem: "The server couldn't read a tool call: it must name a known tool and hold valid JSON." };
   const content = cleanContent(draft.content);
   const calls: Reply["calls"] = [];
   if (draft.calls.length > 0 && (draft.ending === "length" || draft.ending === "filtered")) {

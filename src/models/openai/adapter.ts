@@ -4,10 +4,11 @@ import type { BaseMessage } from "@langchain/core/messages";
 import { dig, modelNameOf } from "../describe.js";
 import type { Quirk } from "./quirks.js";
 import { mendRequest, type WireRequest, wireName } from "./request.js";
-import { ResponseReader } from "./response.js";
+import { mendErrorBody, ResponseReader } from "./response.js";
 
 /** The public method through which ChatOpenAI and the models built on it reach their server. */
 interface Sender {
+  clientConfig?: { fetch?: typeof fetch };
   completionWithRetry(request: WireRequest, options?: unknown): Promise<unknown>;
 }
 
@@ -25,10 +26,13 @@ function senderOf(model: BaseChatModel): Sender | undefined {
  * A view of a ChatOpenAI for one call, whose request and response are mended as they pass. The user's object is
  * left as it is. Other kinds of model need no such help, and get `undefined`.
  */
-export function adaptOpenAI(
-  model: BaseChatModel,
+export async function adaptOpenAI(
+  given: BaseChatModel,
   { prompt, tools, quirks }: { prompt: BaseMessage[]; tools: ToolDefinition[]; quirks: ReadonlySet<Quirk> },
-): { model: BaseChatModel<ToolOptions>; kept(): Record<string, unknown> } | undefined {
+): Promise<{ model: BaseChatModel<ToolOptions>; kept(): Record<string, unknown> } | undefined> {
+  // What `initChatModel` returns is a shell around the real model.
+  const unwrap = dig(given, "_getModelInstance");
+  const model: BaseChatModel = typeof unwrap === "function" ? await unwrap.call(given) : given;
   const sender = senderOf(model);
   if (!sender) return undefined;
   const name = modelNameOf(model);
@@ -36,15 +40,25 @@ export function adaptOpenAI(
   const reader = new ResponseReader((sent) => names.get(sent) ?? sent);
 
   async function completionWithRetry(request: WireRequest, options?: unknown): Promise<unknown> {
-    const response = await sender?.completionWithRetry(mendRequest(request, { prompt, model: name, quirks }), options);
+    const response = await sender?.completionWithRetry.call(
+      view,
+      mendRequest(request, { prompt, model: name, quirks }),
+      options,
+    );
     return request.stream ? mendChunks(response as AsyncIterable<unknown>) : reader.mend(response, "message");
   }
   async function* mendChunks(chunks: AsyncIterable<unknown>): AsyncGenerator<unknown> {
     for await (const chunk of chunks) yield reader.mend(chunk, "delta");
   }
 
-  // With `streaming` on, invoke() would download a tokenizer to estimate usage, and stall without a network.
-  const view = Object.assign(Object.create(sender), { completionWithRetry, streaming: false });
+  const { fetch: send = fetch, ...clientConfig } = sender.clientConfig ?? {};
+  const view = Object.assign(Object.create(sender), {
+    completionWithRetry,
+    // With this on, invoke() would download a tokenizer to estimate usage, and stall without a network.
+    streaming: false,
+    client: undefined,
+    clientConfig: { ...clientConfig, fetch: (...args: Parameters<typeof fetch>) => send(...args).then(mendErrorBody) },
+  });
   return {
     model: Object.is(sender, model) ? view : Object.assign(Object.create(model), { completions: view }),
     kept: () => (Object.keys(reader.kept).length > 0 ? { ...reader.kept, reasoning_model: name } : {}),

@@ -8,6 +8,8 @@ const COMPLAINTS = {
   needsReasoning: /missing.{0,20}reasoning_content|reasoning_content.{0,60}(must be passed back|is missing)/i,
   noReasoning: /^(?!.*(missing|passed back)).*reasoning(_content|_details)?\b/is,
   needsSignature: /missing.{0,20}thought_signature/i,
+  plainSchemas:
+    /schema conversion failed|(parse|parsing|initialize) (the )?grammar|invalid schema for function|unknown name .{0,3}(\$schema|additionalProperties)/i,
   shortCallIds: /tool.?call.?ids?\b.{0,120}(length (of )?9|9 char)/i,
   alternatingRoles: /roles must alternate|successive user or assistant/i,
   noSystemRole: /system role not supported|developer instruction is not enabled/i,

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { BaseMessage } from "@langchain/core/messages";
+import { plainSchema } from "./plain-schema.js";
 import type { Quirk } from "./quirks.js";
 import { REASONING_FIELDS } from "./response.js";
 
@@ -16,7 +17,7 @@ interface WireMessage {
 
 export interface WireRequest {
   messages: WireMessage[];
-  tools?: { function?: { name: string } }[];
+  tools?: { function?: { name: string; parameters?: unknown } }[];
   stream?: boolean;
   stream_options?: unknown;
 }
@@ -56,9 +57,12 @@ export function mendRequest(
   return {
     ...request,
     messages,
-    tools: request.tools?.map((tool) =>
-      tool.function ? { ...tool, function: { ...tool.function, name: wireName(tool.function.name) } } : tool,
-    ),
+    tools: request.tools?.map((tool) => {
+      if (!tool.function) return tool;
+      const { name, parameters } = tool.function;
+      const schema = quirks.has("plainSchemas") ? plainSchema(parameters) : parameters;
+      return { ...tool, function: { ...tool.function, name: wireName(name), parameters: schema } };
+    }),
     stream_options: quirks.has("noStreamOptions") ? undefined : request.stream_options,
   };
 }

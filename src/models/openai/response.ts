@@ -19,6 +19,15 @@ function objectsIn(value: unknown): Json[] {
   return Array.isArray(value) ? value.filter((item) => typeof item === "object" && item !== null) : [];
 }
 
+/** OpenAI's client reads only `error` of a JSON error body, and would report vLLM's or Mistral's as "no body". */
+export async function mendErrorBody(response: Response): Promise<Response> {
+  if (response.status < 400) return response;
+  const text = await response.text();
+  const body = parseArguments(text.replace(/^\s*\[(.*)\]\s*$/s, "$1"));
+  const mended = body && JSON.stringify(body.error ? body : { error: body });
+  return new Response(mended ?? text, { status: response.status, headers: response.headers });
+}
+
 /**
  * Reads one response on its way to ChatOpenAI, whole or chunk by chunk. It puts the response into the form that
  * OpenAI itself sends, and keeps the fields that ChatOpenAI would drop.
