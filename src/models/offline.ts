@@ -5,7 +5,7 @@ import { OFFLINE_MODEL_TYPE } from "./describe.js";
 import { LocalChatModel, type LocalReply } from "./local-model.js";
 import { answerQuestion, isQuestion } from "./offline/answers.js";
 import { readCommands } from "./offline/commands.js";
-import { refusalIn, reportResults } from "./offline/reports.js";
+import { linesIn, refusalIn, reportResults } from "./offline/reports.js";
 import { splitRecalled } from "./recalled-block.js";
 
 const LABEL = "[offline model]";
@@ -28,7 +28,9 @@ export class OfflineModel extends LocalChatModel {
   }
 
   protected reply(messages: BaseMessage[], tools: ToolDefinition[]): LocalReply {
-    const say = (text: string): LocalReply => ({ content: `${LABEL} ${text}`, calls: [] });
+    // After the section's own heading come the effects of turns that were lost.
+    const notices = linesIn(messages[0], "notices").slice(1);
+    const say = (text: string): LocalReply => ({ content: `${LABEL} ${[...notices, text].join("\n")}`, calls: [] });
     const refusal = refusalIn(messages);
     if (refusal) return say(`That command didn't run. ${refusal}`);
     const at = messages.findLastIndex((message) => message.type === "human");

@@ -28,6 +28,10 @@ describe("two streamed calls stay two calls", () => {
       "with no index and no id",
       [piece({}, "refund", '{"amount"'), piece({}, undefined, ":1}"), piece({}, "refund", two)],
     ],
+    [
+      "with the first sent twice",
+      ["a", "a", "b"].map((id) => piece({ index: 0, id }, "refund", id === "a" ? one : two)),
+    ],
     ["both at index 0", [piece({ index: 0, id: "a" }, "refund", one), piece({ index: 0, id: "b" }, "refund", two)]],
     [
       "both at index 0 under one id, names first",

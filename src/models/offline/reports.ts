@@ -1,6 +1,5 @@
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import { readCorrection } from "../correction.js";
-import { splitRecalled } from "../recalled-block.js";
 
 const MAX_RESULT = 2000;
 
@@ -8,12 +7,16 @@ export function clip(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
 }
 
+/** The lines inside each `<tag>` section of a system message. */
+export function linesIn(message: BaseMessage | undefined, tag: string): string[] {
+  if (message?.type !== "system") return [];
+  const sections = [...message.text.matchAll(new RegExp(`<${tag}(?: [^<>]*)?>([^<]*)</${tag}>`, "g"))];
+  return sections.flatMap(([, body = ""]) => body.trim().replaceAll("&lt;", "<").replaceAll("&amp;", "&").split("\n"));
+}
+
 /** Why the last reply was refused, if this prompt says that it was. Trying the same command again wouldn't help. */
-export function refusalIn(messages: BaseMessage[]): string | undefined {
-  return [messages[0], messages.findLast((message) => message.type === "human"), messages.at(-1)]
-    .filter((message) => message?.type === "system" || message?.type === "human")
-    .map((message) => readCorrection(splitRecalled(message?.text ?? "").said))
-    .find(Boolean);
+export function refusalIn(messages: BaseMessage[]): string {
+  return readCorrection(linesIn(messages[0], "correction").join(" "));
 }
 
 /** What became of the latest calls of this turn. The results themselves tell of rejections and edits. */

@@ -66,14 +66,20 @@ export class ResponseReader {
 
   private mendCall(call: Json, part: "message" | "delta"): Json {
     const id = textAt(call, "id");
-    const name = textAt(call, "function", "name") ?? "";
+    let name = textAt(call, "function", "name") ?? "";
     const given = dig(call, "function", "arguments") ?? "";
     const args = typeof given === "string" ? given : JSON.stringify(given);
 
     // Servers leave out the index, give every call index 0, or repeat the name and id in each chunk.
-    let open = this.calls.findLast((known) => call.index == null || known.index === call.index);
+    const last = this.calls.findLast((known) => call.index == null || known.index === call.index);
+    // Some send a finished call once more, whole. Taken for a second call, it could pay twice.
+    const repeat =
+      part === "delta" && id !== undefined && id === last?.id && args === last.args && parseArguments(args);
+    if (repeat && (name === "" || name === last.name)) return { index: this.calls.indexOf(last) };
+    let open = last;
     if (!open || part === "message" || beginsAnother(open, { id, name, args })) {
       open = { index: call.index, id, name: "", args: "" };
+      name ||= part === "delta" ? (last?.name ?? "") : "";
       this.calls.push(open);
     }
     const newName = open.name === "" && name !== "" ? this.toolName(name) : undefined;
@@ -84,7 +90,7 @@ export class ResponseReader {
       open.extra = call.extra_content;
       this.kept.call_extras = this.calls.map(({ extra }) => extra ?? null);
     }
-    const text = part === "message" && args.trim() === "" ? "{}" : args;
+    const text = part === "message" ? wholeArguments(args) : args;
     return { index, id: open.id ?? `call_${index}`, type: "function", function: { name: newName, arguments: text } };
   }
 
@@ -108,9 +114,16 @@ export class ResponseReader {
   }
 }
 
+/** Broken arguments become `null`, which is refused later. As they are, LangChain would print advice to upgrade. */
+function wholeArguments(text: string): string {
+  if (text.trim() === "") return "{}";
+  return parseArguments(text) ? text : "null";
+}
+
 function beginsAnother(open: OpenCall, { id, name, args }: Omit<OpenCall, "index">): boolean {
+  if (args.trimStart().startsWith("{") && parseArguments(open.args)) return true;
   if (name === "" || open.name === "") return false;
   if (name !== open.name) return true;
-  if (open.args.trim() === "") return id !== undefined && id !== open.id && args === "";
-  return parseArguments(open.args) !== undefined && (args.trim() !== "" || id !== open.id);
+  const newId = id !== undefined && id !== open.id;
+  return newId && args === "" && (open.args === "" || parseArguments(open.args) !== undefined);
 }

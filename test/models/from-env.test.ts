@@ -1,0 +1,52 @@
+import { inspect } from "node:util";
+import { afterAll, expect, it } from "vitest";
+import { chatModelFromEnv, checkModel, contextSizeOf, isOfflineModel } from "../../src/models/from-env.js";
+import { startScriptedServer } from "../../src/testing/scripted-server.js";
+
+const server = await startScriptedServer();
+afterAll(() => server.close());
+
+it("gives the offline model when nothing is set, or only blanks", async () => {
+  const { model, offline } = await chatModelFromEnv({ OPENAI_API_KEY: " ", OPENAI_BASE_URL: "" });
+  expect([offline, isOfflineModel(model), contextSizeOf(model)]).toEqual([true, true, undefined]);
+  expect((await checkModel(model)).ok).toBe(true);
+});
+
+it("gives OpenAI's model, with its context size, for a key alone", async () => {
+  const { model, description } = await chatModelFromEnv({ OPENAI_API_KEY: "sk-secret\r", RECALLGATE_MODEL: "gpt-4o" });
+  expect([description, contextSizeOf(model)]).toEqual(["gpt-4o at api.openai.com", 128_000]);
+});
+
+it.each(["", "/", "/chat/completions", "?token=secret"])(
+  "reaches a base URL that ends in %j with no key",
+  async (end) => {
+    server.script(["OK"]);
+    const { model, description } = await chatModelFromEnv({
+      OPENAI_BASE_URL: server.url + end,
+      RECALLGATE_MODEL: "tiny",
+    });
+    expect(await checkModel(model)).toEqual({ ok: true, description });
+    expect(description).toBe(`tiny at ${new URL(server.url).host}`);
+    expect(server.requests.at(-1).model).toBe("tiny");
+  },
+);
+
+it.each([
+  { OPENAI_BASE_URL: "localhost:11434/secret" },
+  { OPENAI_BASE_URL: "sk-secret" },
+  { OPENAI_BASE_URL: "http://me:secret@localhost/v1" },
+  { OPENAI_API_KEY: "sk-secret\nmore" },
+  { OPENAI_API_KEY: "“sk-secret”" },
+])("refuses %j without quoting it", async (env) => {
+  const error = await chatModelFromEnv(env).catch((thrown) => thrown);
+  expect(error).toMatchObject({ code: "invalid_option", message: expect.stringContaining(Object.keys(env)[0]) });
+  expect(inspect(error)).not.toContain("secret");
+});
+
+it("says what is wrong with a key or a server", async () => {
+  server.script([{ status: 401, body: { error: { message: "Bad key scripted-key" } } }]);
+  expect(await checkModel(server.model())).toMatchObject({ ok: false, problem: "401 Bad key [redacted]" });
+  const gone = await startScriptedServer();
+  await gone.close();
+  expect(await checkModel(gone.model())).toMatchObject({ ok: false, problem: expect.stringContaining("ECONNREFUSED") });
+});
