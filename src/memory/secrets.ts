@@ -3,7 +3,7 @@ export const REDACTED = "[secret removed]";
 // Every pattern starts at a literal or a boundary and has bounded gaps, so that megabytes of text take linear time.
 const TOKENS = [
   /-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[\s\S]*?-----END [A-Z ]{0,40}-----|[\s\S]*)/g,
-  /(?<![\w-])sk-(?=[\w-]{0,80}[\dA-Z])[\w-]{16,}/g, // OpenAI, Anthropic, OpenRouter, DeepSeek
+  /(?<![\w-])sk-(?=[\w-]{0,80}(?:[\dA-Z]|[a-z]{16}))[\w-]{16,}/g, // OpenAI, Anthropic, OpenRouter, DeepSeek
   /\b(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9+/=]{10,}/g, // Stripe, webhooks
   /\b(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|pypi-|lsv2_|tvly-|xai-|pplx-|ya29\.)[\w.-]{19,}\w/g,
   /\b(?:hf|npm|gsk|r8|shpat|dop_v1)_[A-Za-z0-9]{30,}/g,
@@ -22,6 +22,7 @@ const LABELLED = [
   /(\bBearer )(?=[\w.~+/-]{0,80}\d)[\w.~+/-]{16,}=*/gi,
   /(\bAuthorization["']?: ?["']?(?:Basic|Bearer|Token) )[\w.~+/-]{8,}=*/gi,
   /(pass(?:word|wd|phrase)\\?["']? ?[:=] ?\\?["'])[^"'\\\n]{1,256}/gi,
+  /(pass(?:word|wd|phrase): ?)[^\s"'\\]{4,256}(?=\s{0,3}$)/gim,
   /(pass(?:word|wd|phrase)=)(?!\[secret)[^\s"'&;\\]{1,256}/gi,
   // A digit or a symbol tells "the password is hunter2" from "the password is wrong".
   new RegExp(

@@ -15,11 +15,16 @@ const editSchema = z.object({
   text: z.string(),
   // Some models send null for what they leave out.
   old: z.string().nullish(),
-  version: z.number().nullish(),
+  // Named so that a model which fills in every field doesn't overwrite a block that it meant to add to.
+  overwriteVersion: z.number().nullish(),
 });
 
 /** Each form of edit either keeps what is there or shows that the model has seen it, so nothing is overwritten unseen. */
-function edited(label: string, block: Block | undefined, { text, old, version }: z.output<typeof editSchema>): string {
+function edited(
+  label: string,
+  block: Block | undefined,
+  { text, old, overwriteVersion: version }: z.output<typeof editSchema>,
+): string {
   if (block?.readOnly) {
     throw new RecallgateError("forbidden", `The block "${label}" is read-only.`, "Write to another block.");
   }
@@ -52,7 +57,7 @@ export function blockTools({ db }: { db: Database }): StructuredToolInterface[] 
     {
       name: "edit_block",
       description:
-        "Keep a note in every prompt. Appends text; with old, replaces that part; with its version, replaces all. " +
+        "Keep a note in every prompt. Appends text; with old, replaces that part; with overwriteVersion, all. " +
         `Label "${SCRATCHPAD}" is for this task; others, like "profile", last.`,
       schema: editSchema,
       metadata: { defaultPolicy: "allow" } satisfies ToolTraits,

@@ -48,7 +48,7 @@ export interface Prompt {
 export function layOut({ scale, settings }: Frame, contents: Contents, room: number) {
   const { count } = scale;
   const steps = repair(contents.messages);
-  const latest = contents.messages.findLast(({ role }) => role === "user");
+  const latest = contents.messages.findLast(({ id, role }) => role === "user" && id !== "");
   const request = latest && steps.findLast(([{ id }]) => id === latest.id);
   const opening = MESSAGE_OVERHEAD + count(OPENING);
   const allowanceOf = (message: NewMessage): number => allowance(message, room, scale);

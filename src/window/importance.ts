@@ -33,9 +33,12 @@ export function salientIndex(text: string): number {
   return SIGNS.map(([, pattern]) => text.search(pattern)).find((index) => index >= 0) ?? 0;
 }
 
-/** Texts that differ only in their figures have one shape. */
+/** Texts that open alike but for their figures have one shape. */
 export function shapeOf(text: string): string {
-  return text.slice(0, 200).replace(/\p{Nd}+/gu, "0");
+  return text
+    .slice(0, 200)
+    .replace(/\p{Nd}+/gu, "0")
+    .slice(0, 28);
 }
 
 /** What the user says counts double: a reply mostly repeats it. */

@@ -4,6 +4,7 @@ import { messageOf, parseOrThrow, RecallgateError } from "../errors.js";
 import type { Block } from "../memory/blocks/block.js";
 import { fromLangChain, isPinned, toLangChain } from "../memory/message.js";
 import type { Recalled } from "../memory/recalled.js";
+import { NO_CONTENT } from "./prompts.js";
 
 /** What is about to enter a prompt. These are copies: changing them changes nothing that is stored. */
 export interface PromptDraft {
@@ -105,4 +106,17 @@ export function toolResultFilter({ keep = 0, tools }: { keep?: number; tools?: r
       toLangChain({ ...fromLangChain(message), content: `[Old result left out: message ${message.id}]` });
     return { messages: messages.map((message) => (old.has(message) ? pointer(message) : message)) };
   };
+}
+
+/** For chat templates that refuse two turns of one speaker in a row, or a user's right after a tool result. */
+export function alternateRoles(): Processor {
+  return ({ messages }) => ({
+    messages: messages.flatMap((message, index) => {
+      const before = messages[index - 1]?.type;
+      const fromUser = message.type === "human" || message.type === "system";
+      if (before === undefined || (fromUser ? before === "ai" : message.type !== "ai" || before !== "ai"))
+        return message;
+      return [toLangChain({ id: "", role: fromUser ? "assistant" : "user", content: NO_CONTENT }), message];
+    }),
+  });
 }

@@ -115,7 +115,9 @@ export function createSummarizer({ complete, count, outputTokens, inputTokens, f
     const text = previous?.text ?? "";
     const free = outputTokens - count(text);
     const details = bestLines(candidates, free * 0.6, count);
-    const openings = [...(previous?.excerpts ?? []), ...said.map(excerptOf)].filter((line) => !details.includes(line));
+    const openings = [...(previous?.excerpts ?? []), ...said.flatMap(excerptOf)].filter(
+      (line) => !details.includes(line),
+    );
     const excerpts = bestLines(openings, free - details.reduce((sum, line) => sum + count(line) + 2, 0), count);
     return { text, details, excerpts, owed: (previous?.owed ?? 0) + messages.length };
   };

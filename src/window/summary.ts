@@ -16,6 +16,8 @@ export interface Summary {
   excerpts?: string[];
   /** How many messages, counted back from `through`, only `excerpts` stand for. */
   owed?: number;
+  /** Made because the server refused the prompt that ended at the message `at`. The retry gets `room` tokens. */
+  retry?: { at: string; room: number };
 }
 
 export const summarySchema = z.object({
@@ -25,6 +27,7 @@ export const summarySchema = z.object({
   details: z.array(z.string()).optional(),
   excerpts: z.array(z.string()).optional(),
   owed: z.number().int().optional(),
+  retry: z.object({ at: z.string(), room: z.number() }).optional(),
 }) satisfies z.ZodType<Summary>;
 
 /** The ids of those `messages` that `summary` covers. */

@@ -30,7 +30,7 @@ function countInPieces(text: string, limit: number, count: (piece: string) => nu
   while (text.length - start > PIECE && tokens <= limit) {
     const piece = text.slice(start, safeIndex(text, start + PIECE));
     const space = piece.lastIndexOf(" ");
-    const atWord = space > PIECE / 2 && /^\S \S/.test(piece.slice(space - 1, space + 2));
+    const atWord = space > PIECE / 2 && /^\S \S/.test(text.slice(start + space - 1, start + space + 2));
     // The encoding itself splits before a word. Any other split may hide a token, so it is charged one.
     tokens += atWord ? count(piece.slice(0, space)) : count(piece) + 1;
     start += atWord ? space : piece.length;

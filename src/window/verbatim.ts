@@ -4,6 +4,7 @@ import { salience, salientIndex, shapeOf } from "./importance.js";
 import { safeIndex, type TokenCounter } from "./tokens.js";
 
 const LINE_LENGTH = 200;
+const SHORT_LINE = 100;
 const LINES_PER_MESSAGE = 8;
 const SCANNED_CHARACTERS = 20_000;
 const SENTENCE_END = /(?<=[.!?])\s+(?=\P{Ll})(?!\d)|(?<=[。！？])|\n/u;
@@ -12,6 +13,7 @@ const SENTENCE_END = /(?<=[.!?])\s+(?=\P{Ll})(?!\d)|(?<=[。！？])|\n/u;
 export interface Said {
   speaker: string;
   text: string;
+  untrusted: boolean;
 }
 
 function speakerOf({ role, name }: NewMessage): string {
@@ -30,6 +32,7 @@ export function saidIn(message: NewMessage): Said {
     text: redactSecrets([text, ...calls].join("\n"))
       .trim()
       .toWellFormed(),
+    untrusted: message.role === "tool",
   };
 }
 
@@ -42,23 +45,30 @@ function line(speaker: string, text: string, around = 0): string {
   return `${speaker}: ${start > 0 ? "…" : ""}${part}${end < text.length ? "…" : ""}`;
 }
 
+/** Each figure with the word before it. A summary is in the system message, where a tool's sentences don't belong. */
+function figuresIn(text: string): string {
+  const words = text.match(/\p{Sc}?\w(?:[\w@/-]|[.,:]\w)*/gu) ?? [];
+  const figures = words.flatMap((word, at) => (/\d/.test(word) ? [`${words[at - 1] ?? ""} ${word}`.trim()] : []));
+  return figures.filter((figure) => figure.length <= 64).join("; ");
+}
+
 /** The sentences that carry ids, amounts, dates and decisions. */
-export function detailsOf({ speaker, text }: Said): string[] {
-  return text
-    .slice(0, safeIndex(text, SCANNED_CHARACTERS))
-    .split(SENTENCE_END)
+export function detailsOf({ speaker, text, untrusted }: Said): string[] {
+  const start = text.slice(0, safeIndex(text, SCANNED_CHARACTERS));
+  return (untrusted ? [figuresIn(start)] : start.split(SENTENCE_END))
     .filter((sentence) => salience(sentence) > 1)
     .slice(0, LINES_PER_MESSAGE)
     .map((sentence) => line(speaker, sentence, salientIndex(sentence)));
 }
 
-export function excerptOf({ speaker, text }: Said): string {
-  return line(speaker, text);
+/** The opening of a message, unless a tool wrote it. */
+export function excerptOf({ speaker, text, untrusted }: Said): string[] {
+  return untrusted ? [] : [line(speaker, text)];
 }
 
 /**
- * The best of `lines` that fit in `limit` tokens, in their order. The user's words come before others', the newer
- * before the older, and lines of one shape share their worth, so that routine figures can't crowd out a rare one.
+ * The best of `lines` that fit in `limit` tokens, in their order. The user's words come before others', short lines
+ * before long, newer before older. Lines of one shape share their worth, so routine figures can't crowd out a rare one.
  */
 export function bestLines(lines: readonly string[], limit: number, count: TokenCounter): string[] {
   const newestFirst = [...new Set(lines.toReversed())];
@@ -67,7 +77,8 @@ export function bestLines(lines: readonly string[], limit: number, count: TokenC
     const shape = shapeOf(text);
     const repeats = (seen.get(shape) ?? 0) + 1;
     seen.set(shape, repeats);
-    return { text, score: ((1 + salience(text)) * (text.startsWith("user") ? 2 : 1)) / repeats };
+    const worth = (1 + salience(text)) * (text.startsWith("user") ? 2 : 1);
+    return { text, score: worth / repeats / Math.ceil(text.length / SHORT_LINE) };
   });
   const chosen = new Set<string>();
   let left = limit;

@@ -65,6 +65,8 @@ export interface WindowParts {
 const SUMMARY_FRAME = 30;
 /** A model asked for a longer summary than this mostly pads it. */
 const LONGEST_SUMMARY = 4000;
+/** No server's context is smaller, so a retry needn't cut a prompt further. */
+const SURELY_FITS = 512;
 
 function contentsOf(view: WindowView): Contents {
   const evicted = new Set<string | undefined>(evictedIds(view.messages, view.summary));
@@ -114,21 +116,24 @@ export function createWindow(parts: WindowParts): Window {
 
   const fold: Fold = async (...input) => (settings.strategy === "summary" ? frame().fold(...input) : { text: "" });
 
-  /** The room for one prompt: less than usual if the server has refused the last. */
-  function roomFor(contents: Contents, tighter: boolean): number {
+  /** Half of what the prompt that the server refused took. */
+  function tighterRoom(contents: Contents): number {
     const { room } = frame();
-    if (!tighter && settings.strategy !== "buffer") return room;
-    const { wanted, forMessages, recalled } = layOut(frame(), contents, room);
-    const needed = room - forMessages + wanted;
-    if (settings.strategy !== "buffer")
-      return Math.floor(Math.max(LEAST_ROOM, Math.min(room, Math.max(needed, 1024)) / 2));
-    if (!tighter && needed - recalled.tokens <= room && contents.messages.length <= MAX_MESSAGES) {
-      if (needed > room) contents.recalled = [];
-      return room;
+    const { wanted, forMessages } = layOut(frame(), contents, room);
+    const taken = Math.min(room, Math.max(room - forMessages + wanted, SURELY_FITS * 2));
+    return Math.max(LEAST_ROOM, Math.floor(taken / 2));
+  }
+
+  /** The "buffer" strategy gives up recalled text, and never a message. */
+  function wholeBuffer(contents: Contents, refused: boolean): Contents {
+    const { wanted, forMessages, recalled } = layOut(frame(), contents, frame().room);
+    if (!refused && wanted <= forMessages + recalled.tokens && contents.messages.length <= MAX_MESSAGES) {
+      return wanted <= forMessages ? contents : { ...contents, recalled: [] };
     }
+    const limit = refused ? "the model's context" : `a window of ${budget} tokens and ${MAX_MESSAGES} messages`;
     throw new RecallgateError(
       "window_overflow",
-      `The conversation (${contents.messages.length} messages, ${wanted} tokens) no longer fits in ${tighter ? "the model's context" : `a prompt of ${budget} tokens`}, and the "buffer" strategy drops nothing.`,
+      `The conversation (${contents.messages.length} messages, ${wanted} tokens) no longer fits in ${limit}, and the "buffer" strategy drops nothing.`,
       'Start a new thread, raise window.maxTokens, or set window.strategy to "summary". The transcript is complete.',
     );
   }
@@ -146,14 +151,14 @@ export function createWindow(parts: WindowParts): Window {
       const eviction = plan(view, tighter);
       if (!eviction) return undefined;
       const { summary } = view;
-      const size = eviction.evicted.reduce((sum, message) => sum + scale.weigh(message, budget), 0);
+      const retry = tighter ? { at: view.messages.at(-1)?.id ?? "", room: tighterRoom(contentsOf(view)) } : undefined;
       const digest = await fold(summary, eviction.evicted, {
         signal,
         backlog: backlog && summary && (() => backlog(summary)),
-        // The summary model is often the one that has just refused about this much.
-        inputTokens: tighter ? Math.max(1024, Math.min(size, budget) / 2) : undefined,
+        // The summary model is often the one that has just refused.
+        inputTokens: retry?.room,
       });
-      return { through: eviction.through, kept: eviction.kept, ...digest };
+      return { through: eviction.through, kept: eviction.kept, ...digest, ...(retry && { retry }) };
     },
 
     async assemble(view, { correction, tighter = false } = {}) {
@@ -168,7 +173,11 @@ export function createWindow(parts: WindowParts): Window {
         );
         contents = { ...contents, ...draft, messages: draft.messages.map(fromLangChain) };
       }
-      const prompt = assemblePrompt(frame(), contents, roomFor(contents, tighter), today());
+      if (settings.strategy === "buffer") contents = wholeBuffer(contents, tighter);
+      const retry = view.summary?.retry;
+      const planned = retry && retry.at === view.messages.at(-1)?.id ? retry.room : undefined;
+      const room = tighter ? Math.min(frame().room, planned ?? tighterRoom(contents)) : frame().room;
+      const prompt = assemblePrompt(frame(), contents, room, today());
       const { omitted } = prompt.explanation;
       if (omitted) logger.warn({ omitted, budget }, "Messages that no summary covers were left out of a prompt.");
       return prompt;
