@@ -122,7 +122,8 @@ function warningsAbout({ usage, ending }: Draft, sent: number): string[] {
   if (read > 0 && read < 0.6 * sent && sent - read > 100) {
     warnings.push(
       `The server read ${read} of about ${sent} prompt tokens, so it probably truncates prompts. ` +
-        "Raise its context size (for Ollama, OLLAMA_CONTEXT_LENGTH) or lower window.maxTokens.",
+        "Raise its context size (for Ollama, OLLAMA_CONTEXT_LENGTH) or lower window.maxTokens, " +
+        "and check that the model's chat template includes tools.",
     );
   }
   if (ending === "length") warnings.push("The reply was cut off at the model's output limit.");

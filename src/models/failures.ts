@@ -26,6 +26,7 @@ const OVERFLOW = [
 ];
 const OUT_OF_CREDIT = /insufficient[_ ](quota|balance|credits)|credit balance/i;
 const NO_TOOLS = /not support tool|support tool use|--jinja|--enable-auto-tool-choice/i;
+const NO_SUCH_MODEL = /model.not.(found|exist)|invalid model|not a valid model|unknown model/i;
 const PASSING =
   /connection error|fetch failed|terminated|socket|timed? ?out|overloaded|server_error|rate.?limit|ECONN|EPIPE|EAI_AGAIN/i;
 
@@ -45,7 +46,7 @@ export function classifyFailure(error: unknown, model: BaseChatModel): Failure {
   if (NO_TOOLS.test(evidence)) {
     return failure("permanent", "Choose a model that can call tools, or turn on tool calling in the server.");
   }
-  if (status === 404 || status === 405) {
+  if (status === 404 || status === 405 || NO_SUCH_MODEL.test(evidence)) {
     return failure(
       "permanent",
       "Check the model's name (RECALLGATE_MODEL) and the base URL, which usually ends in /v1.",

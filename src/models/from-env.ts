@@ -26,8 +26,10 @@ export async function chatModelFromEnv(
   // Always explicit, so that no other variable in the process can send the key elsewhere.
   const configuration = url ? parseBaseUrl(url) : { baseURL: OPENAI_URL };
   const { ChatOpenAI } = await import("@langchain/openai");
+  // llama.cpp serves its one model under any name. Calling that by OpenAI's would misreport it, and its context size.
+  const unnamed = configuration.baseURL === OPENAI_URL ? DEFAULT_MODEL : "default";
   const model = new ChatOpenAI({
-    model: env.RECALLGATE_MODEL?.trim() || DEFAULT_MODEL,
+    model: env.RECALLGATE_MODEL?.trim() || unnamed,
     // The client insists on a key even for a server that takes none.
     apiKey: key || "no-key-configured",
     configuration,

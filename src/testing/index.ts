@@ -1,4 +1,4 @@
-export { createTestDatabase } from "./database.js";
+export { createTestDatabase, type TestDatabase } from "./database.js";
 export {
   type ModelCall,
   type ModelScript,
