@@ -26,7 +26,7 @@ CREATE TYPE recallgate.search_filter AS (
   -- The messages that the window already holds: an object keyed by id, because that is searched by bisection.
   window_thread text,
   window_ids jsonb,
-  -- A memory must hold at `held_at`, or at some time in the period that the query names. NULL admits all history.
+  -- A memory must hold at `held_at`, or at some time in the past period that the query names. NULL admits all history.
   held_at timestamptz,
   period_start timestamptz,
   period_end timestamptz
@@ -50,7 +50,8 @@ LANGUAGE sql IMMUTABLE AS $$
     AND (f.metadata IS NULL OR m.metadata @> f.metadata)
     AND (f.held_at IS NULL
       OR coalesce(least(m.valid_to, m.expires_at), 'infinity') > f.held_at
-      OR (m.valid_from < f.period_end AND least(m.valid_to, m.expires_at) > f.period_start))) IS TRUE
+      OR (f.period_end <= f.held_at AND m.valid_from < f.period_end AND least(m.valid_to, m.expires_at) > f.period_start)
+    )) IS TRUE
 $$;
 
 -- The entries of `terms` that are among `wanted`, with their counts.
@@ -174,7 +175,7 @@ BEGIN
     SELECT json_build_object('total', found.total, 'frequencies', found.frequencies, 'rows', coalesce(json_agg(
       json_build_array(m.key::text, m.thread_id, m.seq, m.role, m.name, date_part('epoch', m.created_at),
         length(m.terms), recallgate.matched(m.terms, wanted)::text,
-        CASE WHEN c.carry AND octet_length(m.text) <= 16000 THEN
+        CASE WHEN c.carry AND octet_length(m.text) > 16000 THEN '"long"' WHEN c.carry THEN
           json_build_object('id', m.id, 'scopeId', m.scope_id::text, 'text', m.text) END)), '[]'))
     FROM chosen c JOIN recallgate.messages m USING (key) WHERE recallgate.admits_message(m, f));
 END $$;
@@ -215,7 +216,58 @@ BEGIN
       'rows', coalesce(json_agg(
         json_build_array(m.key::text, m.kind, m.thread_id, m.topic_key, m.trust, date_part('epoch', m.valid_from),
           date_part('epoch', least(m.valid_to, m.expires_at)), length(m.terms), recallgate.matched(m.terms, wanted)::text,
-          CASE WHEN c.carry AND octet_length(m.text) <= 16000 THEN
+          CASE WHEN c.carry AND octet_length(m.text) > 16000 THEN '"long"' WHEN c.carry THEN
             json_build_object('id', m.id, 'scopeId', m.scope_id::text, 'text', m.text) END)), '[]'))
     FROM chosen c JOIN recallgate.memories m USING (key) WHERE recallgate.admits_memory(m, f));
+END $$;
+-- A model is known by what it makes of a fixed text as well as by its name, so that one swapped in under the same name
+-- is still told apart. The vectors themselves need pgvector, which may come later: their table is made on first use.
+CREATE TABLE recallgate.embedding_models (
+  id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  name text NOT NULL,
+  probe real[] NOT NULL,
+  created_at timestamptz NOT NULL DEFAULT now()
+);
+
+-- A thread's messages are committed in order, so one number says which of them a model has seen.
+CREATE TABLE recallgate.embedded_threads (
+  thread_id text NOT NULL REFERENCES recallgate.threads ON DELETE CASCADE,
+  model_id integer NOT NULL REFERENCES recallgate.embedding_models ON DELETE CASCADE,
+  through_seq integer NOT NULL,
+  PRIMARY KEY (thread_id, model_id)
+) WITH (fillfactor = 70);
+
+CREATE FUNCTION recallgate.drop_memory_vectors() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  DELETE FROM recallgate.vectors WHERE memory_key = OLD.key;
+  RETURN NULL;
+END $$;
+
+-- The passages nearest to `query` in one owner's messages or memories. `hnsw` names the index that a large owner has,
+-- and `ordering` is its ORDER BY. Rows are checked against the filter in order of distance, so few are checked.
+CREATE FUNCTION recallgate.nearest(f recallgate.search_filter, side text, among text, hnsw text, ordering text,
+  query text, wanted integer) RETURNS json
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_sort = off SET jit = off AS $$
+DECLARE
+  statement CONSTANT text := $sql$
+    SELECT coalesce(json_agg(json_build_array(key::text, start, -distance)), '[]') FROM (
+      SELECT v.* FROM (
+        SELECT %1$s_key AS key, start, embedding <#> $1::halfvec AS distance FROM recallgate.vectors
+        WHERE %3$s AND embedding IS NOT NULL ORDER BY %4$s OFFSET 0) v
+      WHERE (SELECT recallgate.admits_%1$s(m, $2) FROM recallgate.%2$s m WHERE m.key = v.key) LIMIT $3) v $sql$;
+  source CONSTANT text := CASE side WHEN 'message' THEN 'messages' ELSE 'memories' END;
+  result json;
+BEGIN
+  IF EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(hnsw) AND indisvalid) THEN
+    -- pgvector's settings exist once it is loaded, and the second only from version 0.8.
+    EXECUTE 'SELECT $1::halfvec' USING query;
+    PERFORM set_config('hnsw.ef_search', least(1000, greatest(200, 2 * wanted))::text, true);
+    PERFORM set_config('hnsw.iterative_scan', 'relaxed_order', true)
+      WHERE current_setting('hnsw.iterative_scan', true) IS NOT NULL;
+    EXECUTE format(statement, side, source, among, ordering) INTO result USING query, f, wanted;
+    -- Fewer means that the graph search gave up before it reached what a narrow filter admits.
+    IF json_array_length(result) = wanted THEN RETURN result; END IF;
+  END IF;
+  EXECUTE format(statement, side, source, among, 'distance') INTO result USING query, f, wanted;
+  RETURN result;
 END $$;

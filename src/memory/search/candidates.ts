@@ -51,6 +51,8 @@ export interface Candidate {
   /** How many distinct terms it has, and how often it has each of the query's. */
   size: number;
   counts: Map<string, number>;
+  /** Whether it was among those asked to bring their text. A very long text still stays behind. */
+  carried: boolean;
   body?: Body;
 }
 
@@ -74,12 +76,15 @@ export interface Effort {
   reach: number;
   /** How many of them bring their text, which saves a round trip. */
   carried: number;
+  /** Passages to take from a vector channel. */
+  nearest: number;
 }
 
 type Part<Row> = { total: number; frequencies: number[]; rows: Row[] } | null;
+type Carried = Body | "long" | null;
 type Nullable = string | null;
-type MessageRow = [string, string, number, Role, Nullable, number, number, string, Body | null];
-type MemoryRow = [string, MemoryKind, Nullable, Nullable, Trust, number, number | null, number, string, Body | null];
+type MessageRow = [string, string, number, Role, Nullable, number, number, string, Carried];
+type MemoryRow = [string, MemoryKind, Nullable, Nullable, Trust, number, number | null, number, string, Carried];
 
 const TRUST: Record<Role, Trust> = { user: "user", assistant: "agent", tool: "untrusted", system: "operator" };
 
@@ -103,7 +108,8 @@ function toMessage([key, threadId, seq, role, name, seconds, size, terms, body]:
     turn: { seq, role, name: name ?? undefined },
     size,
     counts: parseCounts(terms),
-    body: body ?? undefined,
+    carried: body !== null,
+    body: body === "long" ? undefined : (body ?? undefined),
   };
 }
 
@@ -119,7 +125,8 @@ function toMemory([key, kind, threadId, topicKey, trust, from, to, size, terms, 
     topicKey: topicKey ?? undefined,
     size,
     counts: parseCounts(terms),
-    body: body ?? undefined,
+    carried: body !== null,
+    body: body === "long" ? undefined : (body ?? undefined),
   };
 }
 

@@ -1,11 +1,7 @@
 import { z } from "zod";
 import { idSchema } from "../../ids.js";
+import type { Reranker } from "../../models/embeddings/reranker.js";
 import { MEMORY_KINDS } from "../recalled.js";
-
-/** Scores passages against a query: one number each, higher for better. Above 0 means "answers it". */
-export interface Reranker {
-  score(query: string, passages: string[]): Promise<number[]>;
-}
 
 const weight = (fallback: number) => z.number().min(0).max(100).default(fallback);
 const isReranker = (value: unknown): boolean =>

@@ -1,22 +1,28 @@
-import type { BaseMessage } from "@langchain/core/messages";
+import { z } from "zod";
 import type { Database } from "../../db/queryable.js";
-import { parseOrThrow } from "../../errors.js";
+import { RecallgateError } from "../../errors.js";
 import type { JobHandler, JobRequest } from "../../jobs/request.js";
 import type { Logger } from "../../logger.js";
 import type { Embedder } from "../../models/embeddings/embedder.js";
+import { DEFAULT_RERANKER, localReranker, type Reranker } from "../../models/embeddings/reranker.js";
+import { modelCacheDir } from "../../models/embeddings/transformers.js";
 import type { Scope } from "../../threads/scope.js";
-import type { MemoryKind, Recalled } from "../recalled.js";
-import { findCandidates, loadBodies, type MemoryChannel } from "./candidates.js";
-import { neighboursAmong } from "./conversation.js";
-import type { ChannelScore } from "./fusion.js";
-import { pack } from "./injection.js";
-import { type SearchOptions, type SearchSettings, searchRequestSchema } from "./options.js";
-import { analyseQuery } from "./query.js";
-import { rank } from "./ranking.js";
-import { relevanceTest } from "./relevance.js";
+import type { MemoryChannel } from "./candidates.js";
+import { createFallback, reasonOf } from "./fallback.js";
+import { createIndexer, type ReindexOptions, type ReindexResult } from "./indexer.js";
+import { lookUp, type SearchHit, similarMemories } from "./lookup.js";
+import type { SearchOptions, SearchSettings } from "./options.js";
+import { type RecallRequest, recall } from "./recall.js";
+import { createRetrieval } from "./retrieval.js";
+import { type Complete, createSemantic, type Embedded } from "./semantic.js";
+import { readStatus, type SearchStatus } from "./status.js";
 
-export type { MemoryChannel } from "./candidates.js";
-export type { SearchOptions } from "./options.js";
+export type { MemoryChannel, RecallRequest, ReindexOptions, ReindexResult, SearchHit, SearchOptions, SearchStatus };
+
+const EMBED_JOB = "embed";
+/** Lets the writes of a turn gather into one request. */
+const EMBED_DELAY_MS = 1000;
+const payloadSchema = z.object({ scopeId: z.string() });
 
 export interface SearchDependencies {
   db: Database;
@@ -24,71 +30,102 @@ export interface SearchDependencies {
   options: SearchSettings;
   logger: Logger;
   /** Asks the chat model, for HyDE. */
-  complete?: (messages: BaseMessage[], options: { signal?: AbortSignal }) => Promise<{ text: string }>;
+  complete?: Complete;
   countTokens: (text: string) => number;
   now: () => Date;
+  /** Further ways to find memories. */
   channels?: readonly MemoryChannel[];
 }
 
-export interface SearchHit {
-  id: string;
-  kind: MemoryKind;
-  threadId?: string;
-  text: string;
-  score: number;
-  createdAt: Date;
-  channels: Record<string, ChannelScore>;
-}
-
-export interface RecallRequest {
-  threadId: string;
-  query: string;
-  previous: string[];
-  exclude: string[];
-  maxTokens: number;
-  signal?: AbortSignal;
+function chooseReranker({ options, embedder }: SearchDependencies): { name?: string; reranker?: Reranker } {
+  const choice = options.reranker ?? (embedder?.local ? "local" : false);
+  if (choice === false) return {};
+  if (typeof choice !== "string") return { name: "custom", reranker: choice };
+  const model = choice.slice("local:".length) || DEFAULT_RERANKER;
+  return {
+    name: `local:${model}`,
+    reranker: localReranker(model, embedder?.local ?? { cacheDir: modelCacheDir(process.env) }),
+  };
 }
 
 export type Search = ReturnType<typeof createSearch>;
 
-export function createSearch({ db, options, countTokens, now, channels = [] }: SearchDependencies) {
-  const given = { messages: [], memories: [] };
-  const handlers: Record<string, JobHandler> = {};
+/** The read path of memory, and the background work that keeps its vectors up to date. */
+export function createSearch(dependencies: SearchDependencies) {
+  const { db, options: settings, logger, complete, countTokens, now, channels = [] } = dependencies;
+  const embedder = db.hasVector ? dependencies.embedder : undefined;
+  if (dependencies.embedder && !embedder) logger.warn({}, "This Postgres has no pgvector, so search is by keyword");
+  if (settings.hyde && !(embedder && complete)) logger.warn({}, "HyDE is off: it needs embeddings and a chat model");
+  const fallback = createFallback(logger, now);
+  const semantic = embedder && createSemantic({ db, embedder, settings, fallback, complete });
+  const indexer = embedder && semantic && createIndexer({ db, embedder, model: semantic.model, logger, ...settings });
+  const { name: rerankerName, reranker } = chooseReranker(dependencies);
+  const retrieval = createRetrieval({ db, settings, channels, fallback, semantic, reranker });
+  // Outside a turn, a local model is worth waiting for: it may be downloading, and it can't hang as a server can.
+  const wait = (local: unknown) => (local ? {} : { timeoutMs: settings.timeoutMs });
+  const patience = { embeddings: wait(embedder?.local), reranker: wait(rerankerName !== "custom") };
+  const parts = { db, retrieval, settings, countTokens, now, patience };
+
+  /** Notes a failure for `status()`, and has the model identified afresh, since it may have been swapped or pruned. */
+  function failed(error: unknown): never {
+    fallback.record("embeddings", reasonOf(error));
+    semantic?.forget();
+    if (error instanceof RecallgateError) throw error;
+    const problem = `The model ${embedder?.description} failed (${reasonOf(error)}).`;
+    throw new RecallgateError("embeddings_failed", problem, "Search goes on by keyword until it works.", {
+      cause: error,
+    });
+  }
+
+  // Without a model there is no handler, so the job waits for a process that has one.
+  const handlers: Record<string, JobHandler> = indexer
+    ? {
+        [EMBED_JOB]: (payload, { signal }) =>
+          indexer.embedScope(payloadSchema.parse(payload).scopeId, signal).catch(failed),
+      }
+    : {};
+
   return {
     handlers,
-    jobsAfterWrite: (_scopeId: string): JobRequest[] => [],
-    async search(scopes: Scope[], text: string, raw: SearchOptions = {}): Promise<SearchHit[]> {
-      const request = parseOrThrow(searchRequestSchema, raw, {
-        code: "invalid_option",
-        what: "The search options",
-        remedy: "See docs/search.md.",
-      });
-      const query = analyseQuery(text, {
-        previous: request.previous,
-        now: request.now ?? now(),
-        timeZone: options.timeZone,
-      });
-      const filter = { ...request, scopeIds: scopes.map(({ id }) => id), heldAt: request.history ? undefined : now() };
-      const effort = { budget: 6000, pool: 400, seeds: 60, reach: 2, carried: 0 };
-      const found = await findCandidates(db, { query, filter, effort, channels, given });
-      const hits = rank(query, found, {}, options).slice(0, request.limit);
-      await loadBodies(
-        db,
-        hits.map(({ candidate }) => candidate),
-      );
-      return hits.flatMap(({ candidate: { body, kind, threadId, time }, score, channels }) =>
-        body ? { id: body.id, kind, threadId, text: body.text, score, createdAt: new Date(time), channels } : [],
-      );
+    /** `scopes` are the owner's own, then shared spaces. */
+    search: (scopes: readonly Scope[], query: string, options?: SearchOptions): Promise<SearchHit[]> =>
+      lookUp(parts, scopes, query, options),
+    recall: (scopes: readonly Scope[], request: RecallRequest) => recall(parts, scopes, request),
+    similarMemories: similarMemories.bind(undefined, parts),
+
+    /** A text's vector; or nothing if there is no model, or it fails or is slow. */
+    embedText: async (text: string, signal?: AbortSignal): Promise<Embedded | undefined> =>
+      semantic &&
+      fallback.attempt("embeddings", { timeoutMs: settings.timeoutMs, hurried: true, signal }, (stop) =>
+        semantic.embed(text, stop),
+      ),
+
+    /** To be queued with every write of messages or memories. */
+    jobsAfterWrite: (scopeId: string): JobRequest[] =>
+      indexer ? [{ name: EMBED_JOB, payload: { scopeId }, key: scopeId, delayMs: EMBED_DELAY_MS }] : [],
+
+    /** Embeds everything that the configured model hasn't. Other models' vectors go on serving meanwhile. */
+    async reindex(options: ReindexOptions = {}): Promise<ReindexResult> {
+      if (!indexer) {
+        const { advice = "" } = await readStatus({ db, embedder: dependencies.embedder });
+        throw new RecallgateError("unsupported", "There are no vectors to build.", advice);
+      }
+      semantic?.forget();
+      return indexer.reindex(options).catch(failed);
     },
-    async recall(scopes: Scope[], request: RecallRequest): Promise<Recalled[]> {
-      const query = analyseQuery(request.query, { previous: request.previous, now: now(), timeZone: options.timeZone });
-      const window = { threadId: request.threadId, ids: request.exclude };
-      const filter = { scopeIds: scopes.map(({ id }) => id), window, heldAt: now() };
-      const effort = { budget: 2000, pool: 96, seeds: 16, reach: 1, carried: 16 };
-      const found = await findCandidates(db, { query, filter, effort, channels, given });
-      const hits = rank(query, found, {}, options).filter(relevanceTest(query, found, () => false));
-      const neighbour = neighboursAmong(found.candidates);
-      return pack(hits, { query, neighbour, hints: new Map(), maxTokens: request.maxTokens, countTokens });
+
+    /** With `check`, the embedding model is asked for a vector, and a failure shows in `lastFailure`. */
+    async status({ check = false } = {}): Promise<SearchStatus> {
+      const model =
+        check && semantic ? await fallback.attempt("embeddings", patience.embeddings, semantic.model) : undefined;
+      const { embedder } = dependencies;
+      return readStatus({
+        db,
+        embedder,
+        modelId: model?.id,
+        reranker: rerankerName,
+        lastFailure: fallback.lastFailure(),
+      });
     },
   };
 }

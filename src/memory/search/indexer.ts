@@ -1,0 +1,138 @@
+import type { Database } from "../../db/queryable.js";
+import { RecallgateError } from "../../errors.js";
+import type { Logger } from "../../logger.js";
+import type { Embedder } from "../../models/embeddings/embedder.js";
+import {
+  countWaiting,
+  type Passage,
+  retryRefused,
+  storeVectors,
+  type Waiting,
+  waitingMemories,
+  waitingMessages,
+} from "./backlog.js";
+import { chunkText } from "./chunks.js";
+import { dropOrphanIndexes, ensureIndex, SIDES } from "./vector-index.js";
+import { unitVector, type VectorModel, vectorLiteral } from "./vector-models.js";
+
+const TEXTS_PER_BATCH = 256;
+const PASSAGES_PER_REQUEST = 64;
+/** Keywords cover the rest of a longer text. A tool's output is seldom worth more than its beginning. */
+const MAX_PASSAGES = 2000;
+const MAX_TOOL_PASSAGES = 32;
+
+export interface ReindexOptions {
+  /** Afterwards, delete every other model's vectors. Do that once no process uses them. */
+  prune?: boolean;
+  onProgress?: (progress: { done: number; total: number }) => void;
+  signal?: AbortSignal;
+}
+
+export interface ReindexResult {
+  model: string;
+  /** Messages and memories that were embedded now. */
+  embedded: number;
+  /** The models whose vectors were deleted. */
+  pruned: string[];
+}
+
+export interface IndexerParts {
+  db: Database;
+  embedder: Embedder;
+  model: () => Promise<VectorModel>;
+  indexFrom: number;
+  logger: Logger;
+}
+
+/** What a model reads of a passage. The speaker is part of it, since "I" says nothing about who. */
+export const withSpeaker = (name: string | null | undefined, text: string): string =>
+  name ? `${name}: ${text}` : text;
+
+/** Embeds what is waiting. Progress is stored batch by batch, so it can stop and go on at any time. */
+export function createIndexer({ db, embedder, model: identify, indexFrom, logger }: IndexerParts) {
+  const running = new Map<string, Promise<unknown>>();
+
+  async function embed(batch: Waiting[], model: VectorModel, signal?: AbortSignal): Promise<Passage[]> {
+    const chunks = batch.flatMap((source) =>
+      chunkText(source.text)
+        .slice(0, source.role === "tool" ? MAX_TOOL_PASSAGES : MAX_PASSAGES)
+        .map((chunk) => ({ source, ...chunk })),
+    );
+    const passages: Passage[] = [];
+    for (let at = 0; at < chunks.length; at += PASSAGES_PER_REQUEST) {
+      signal?.throwIfAborted();
+      const part = chunks.slice(at, at + PASSAGES_PER_REQUEST);
+      const vectors = await embedder.embedDocuments(
+        part.map(({ source, text }) => withSpeaker(source.name, text)),
+        signal,
+      );
+      if (vectors.length !== part.length) {
+        const problem = `The model ${embedder.description} gave ${vectors.length} vectors for ${part.length} texts.`;
+        throw new RecallgateError("embeddings_failed", problem, "Check that its server takes a list of texts.");
+      }
+      for (const [index, { source, start }] of part.entries()) {
+        const unit = unitVector(vectors[index], model);
+        passages.push({ source, start, vector: unit && vectorLiteral(unit) });
+      }
+    }
+    const refused = passages.filter(({ vector }) => !vector).length;
+    if (refused > 0) {
+      const message = "All-zero or non-numeric vectors were refused. Those texts are found by keyword only";
+      logger.warn(
+        { model: embedder.description, refused },
+        `${message}; \`recallgate memory reindex\` tries them again`,
+      );
+    }
+    return passages;
+  }
+
+  async function work(scopeId: string, signal?: AbortSignal, onBatch?: (count: number) => void): Promise<void> {
+    const model = await identify();
+    let after = "0";
+    for (;;) {
+      let batch = await waitingMemories(db, model, scopeId, TEXTS_PER_BATCH, after);
+      after = batch.at(-1)?.key ?? after;
+      if (batch.length === 0) batch = await waitingMessages(db, model, scopeId, TEXTS_PER_BATCH);
+      if (batch.length === 0) break;
+      await storeVectors(db, { model, scopeId }, batch, await embed(batch, model, signal));
+      onBatch?.(batch.length);
+    }
+    for (const side of SIDES) await ensureIndex(db, { model, scopeId, side }, indexFrom);
+  }
+
+  /** One owner's jobs take turns, or each would pay for the same texts. */
+  async function embedScope(...task: Parameters<typeof work>): Promise<void> {
+    const [scopeId] = task;
+    const start = () => work(...task);
+    const mine = running.get(scopeId)?.then(start, start) ?? start();
+    running.set(scopeId, mine);
+    try {
+      await mine;
+    } finally {
+      if (running.get(scopeId) === mine) running.delete(scopeId);
+    }
+  }
+
+  async function reindex({ prune, onProgress, signal }: ReindexOptions): Promise<ReindexResult> {
+    const model = await identify();
+    await retryRefused(db, model);
+    const waiting = await countWaiting(db, model.id);
+    const total = [...waiting.values()].reduce((sum, count) => sum + count, 0);
+    let done = 0;
+    for (const scopeId of waiting.keys()) {
+      await embedScope(scopeId, signal, (count) => {
+        done += count;
+        onProgress?.({ done, total: Math.max(done, total) });
+      });
+    }
+    const pruned = prune
+      ? await db.query<{ name: string }>("DELETE FROM recallgate.embedding_models WHERE id <> $1 RETURNING name", [
+          model.id,
+        ])
+      : [];
+    await dropOrphanIndexes(db);
+    return { model: embedder.description, embedded: done, pruned: pruned.map(({ name }) => name) };
+  }
+
+  return { embedScope, reindex };
+}

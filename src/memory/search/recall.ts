@@ -1,0 +1,73 @@
+import type { Queryable } from "../../db/queryable.js";
+import type { Scope } from "../../threads/scope.js";
+import type { Recalled } from "../recalled.js";
+import { type Effort, loadBodies } from "./candidates.js";
+import { exchangeOf, pack } from "./injection.js";
+import type { SearchSettings } from "./options.js";
+import { analyseQuery } from "./query.js";
+import { relevanceTest } from "./relevance.js";
+import type { Retrieval } from "./retrieval.js";
+
+/** Roughly what an item costs, to judge how many a budget can use. */
+const TOKENS_PER_ITEM = 80;
+
+export interface RecallRequest {
+  threadId: string;
+  query: string;
+  /** The few turns before the query, oldest first. */
+  previous: string[];
+  /** Ids of this thread's messages that the prompt already has. */
+  exclude: string[];
+  maxTokens: number;
+  signal?: AbortSignal;
+  /** The time from which "last Tuesday" is counted, if not the present. */
+  now?: Date;
+}
+
+export interface RecallParts {
+  db: Queryable;
+  retrieval: Retrieval;
+  settings: SearchSettings;
+  countTokens: (text: string) => number;
+  now: () => Date;
+}
+
+/** What a turn's prompt gets from memory, best first: within the budget, and nothing if nothing is relevant. */
+export async function recall(
+  parts: RecallParts,
+  scopes: readonly Scope[],
+  request: RecallRequest,
+): Promise<Recalled[]> {
+  const { db, retrieval, settings, countTokens } = parts;
+  const { maxTokens, previous, signal, now = parts.now() } = request;
+  if (scopes.length === 0 || maxTokens <= 0 || request.query.trim() === "") return [];
+  const query = analyseQuery(request.query, { previous, now, timeZone: settings.timeZone });
+  const filter = {
+    scopeIds: scopes.map(({ id }) => id),
+    window: { threadId: request.threadId, ids: request.exclude },
+    heldAt: now,
+  };
+  const wanted = Math.min(64, Math.max(12, Math.ceil(maxTokens / TOKENS_PER_ITEM)));
+  const effort: Effort = {
+    budget: 2000,
+    pool: wanted * 6,
+    seeds: wanted,
+    reach: 1,
+    carried: wanted,
+    nearest: wanted * 3,
+  };
+  const patience = { timeoutMs: settings.timeoutMs, hurried: true, signal };
+  const ranking = await retrieval.retrieve(query, filter, effort, patience);
+  const { found, neighbour, similarities, hints } = ranking;
+  const isRelevant = relevanceTest(query, found, (ref) => (similarities.get(ref) ?? -1) >= settings.minSimilarity);
+  // By keyword alone, only what came with its text is used, which keeps recall at one round trip.
+  const atHand = ranking.hits.filter(({ candidate }) => similarities.size > 0 || candidate.carried);
+  const relevant = atHand.filter(isRelevant).slice(0, wanted * 2);
+  const hits = await retrieval.refine({ ...ranking, hits: relevant }, Math.min(wanted, settings.rerankDepth), patience);
+  const exchanges = hits.flatMap(({ candidate }) => exchangeOf(candidate, neighbour));
+  await loadBodies(
+    db,
+    exchanges.filter(({ carried }) => similarities.size > 0 || carried),
+  );
+  return pack(hits, { query, neighbour, hints, maxTokens, countTokens });
+}

@@ -1,0 +1,70 @@
+import type { Queryable } from "../../db/queryable.js";
+import type { Reranker } from "../../models/embeddings/reranker.js";
+import { type Effort, type Filter, type Found, findCandidates, loadBodies, type MemoryChannel } from "./candidates.js";
+import { type Neighbours, neighboursAmong } from "./conversation.js";
+import type { Fallback, Patience } from "./fallback.js";
+import type { Ranked } from "./fusion.js";
+import type { Near } from "./nearest.js";
+import type { SearchSettings } from "./options.js";
+import type { Query } from "./query.js";
+import { rank } from "./ranking.js";
+import { rerank } from "./rerank.js";
+import type { Semantic } from "./semantic.js";
+
+export interface RetrievalParts {
+  db: Queryable;
+  settings: SearchSettings;
+  channels: readonly MemoryChannel[];
+  fallback: Fallback;
+  semantic?: Semantic;
+  reranker?: Reranker;
+}
+
+/** Everything that a query found, in order. */
+export interface Ranking {
+  query: Query;
+  found: Found;
+  hits: Ranked[];
+  neighbour: Neighbours;
+  /** By ref: the cosine similarity to the query, and where the closest passage begins. */
+  similarities: Map<string, number>;
+  hints: Map<string, number>;
+}
+
+export type Retrieval = ReturnType<typeof createRetrieval>;
+
+/** The one pipeline behind search and recall: channels, fusion, then the reranker. */
+export function createRetrieval({ db, settings, channels, fallback, semantic, reranker }: RetrievalParts) {
+  async function retrieve(query: Query, filter: Filter, effort: Effort, patience: Patience): Promise<Ranking> {
+    const { vector, hyde } = (await semantic?.near(query, filter, effort.nearest, patience)) ?? {};
+    const near = [...(vector ?? []), ...(hyde ?? [])];
+    const keys = (side: Near["side"]) => [...new Set(near.flatMap((one) => (one.side === side ? one.key : [])))];
+    const given = { messages: keys("message"), memories: keys("memory") };
+    const found = await findCandidates(db, { query, filter, effort, channels, given });
+    const byRef = (list: Near[] = []) => new Map(list.map(({ ref, similarity }) => [ref, similarity]));
+    const similarities = byRef(vector);
+    return {
+      query,
+      found,
+      hits: rank(query, found, { vector: similarities, hyde: byRef(hyde) }, settings),
+      neighbour: neighboursAmong(found.candidates),
+      similarities,
+      hints: new Map(near.toReversed().map(({ ref, start }) => [ref, start])),
+    };
+  }
+
+  /** The hits in the reranker's order, if there is one and it answers. */
+  async function refine(ranking: Ranking, depth: number, patience: Patience): Promise<Ranked[]> {
+    const { hits } = ranking;
+    if (!reranker || hits.length === 0) return hits;
+    const head = hits.slice(0, depth);
+    await loadBodies(
+      db,
+      head.map(({ candidate }) => candidate),
+    );
+    const reranked = await fallback.attempt("reranker", patience, (signal) => rerank(reranker, head, ranking, signal));
+    return reranked ? [...reranked, ...hits.slice(depth)] : hits;
+  }
+
+  return { retrieve, refine };
+}

@@ -1,0 +1,83 @@
+import type { Database, Queryable } from "../../db/queryable.js";
+import { RecallgateError } from "../../errors.js";
+import type { Embedder } from "../../models/embeddings/embedder.js";
+
+const PROBE = "On Tuesday I told my sister about the cat, the invoice, our trip to the coast and what I like to eat.";
+/** Hosted models aren't exactly repeatable. Different models aren't nearly this close. */
+const SAME_MODEL = 0.98;
+const MAX_DIMENSIONS = 16_000;
+
+/** An embedding model as the database knows it. Vectors of different ids are never compared. */
+export interface VectorModel {
+  id: number;
+  dimensions: number;
+}
+
+const CREATE_VECTORS = `
+  CREATE TABLE recallgate.vectors (
+    scope_id bigint NOT NULL,
+    message_key bigint REFERENCES recallgate.messages ON DELETE CASCADE,
+    memory_key bigint REFERENCES recallgate.memories ON DELETE CASCADE,
+    model_id integer NOT NULL REFERENCES recallgate.embedding_models ON DELETE CASCADE,
+    -- Where the passage begins in its text.
+    start integer NOT NULL,
+    -- NULL where the model gave nothing usable, so that one text doesn't hold up the rest.
+    embedding halfvec,
+    CHECK (num_nonnulls(message_key, memory_key) = 1)
+  );
+  ALTER TABLE recallgate.vectors ALTER embedding SET STORAGE MAIN;
+  CREATE UNIQUE INDEX ON recallgate.vectors (message_key, model_id, start) WHERE message_key IS NOT NULL;
+  CREATE UNIQUE INDEX ON recallgate.vectors (memory_key, model_id, start) WHERE memory_key IS NOT NULL;
+  CREATE INDEX ON recallgate.vectors (scope_id, model_id, memory_key);
+  CREATE TRIGGER drop_vectors AFTER UPDATE OF text ON recallgate.memories
+    FOR EACH ROW WHEN (OLD.text <> NEW.text) EXECUTE FUNCTION recallgate.drop_memory_vectors();`;
+
+export function cosine(a: readonly number[], b: readonly number[]): number {
+  if (a.length !== b.length) return 0;
+  if (a.every((value, at) => value === b[at])) return 1;
+  return a.reduce((sum, value, at) => sum + value * (b[at] ?? 0), 0) / (Math.hypot(...a) * Math.hypot(...b)) || 0;
+}
+
+/** The vector at length 1, which also keeps it within half precision. Nothing if it is all zeros or not numbers. */
+export function unitVector(vector: ArrayLike<number> | undefined, model: VectorModel): number[] | undefined {
+  const values = Array.from(vector ?? []);
+  if (values.length !== model.dimensions) {
+    const problem = `The embedding model gave ${values.length} dimensions where it gave ${model.dimensions} before.`;
+    throw new RecallgateError("embeddings_failed", problem, "If it was changed, run `recallgate memory reindex`.");
+  }
+  const length = Math.hypot(...values);
+  return length > 0 && Number.isFinite(length) ? values.map((value) => value / length) : undefined;
+}
+
+/** pgvector's text form, at the precision that `halfvec` keeps. */
+export const vectorLiteral = (vector: readonly number[]): string =>
+  `[${vector.map((value) => Math.round(value * 1e5) / 1e5).join()}]`;
+
+export async function hasVectorTable(db: Queryable): Promise<boolean> {
+  return (await db.query("SELECT WHERE to_regclass('recallgate.vectors') IS NOT NULL")).length > 0;
+}
+
+/** Asks the model for its probe vector, and finds or makes its row. */
+export async function identifyModel(db: Database, embedder: Embedder): Promise<VectorModel> {
+  const probe = Array.from((await embedder.embedDocuments([PROBE]))[0] ?? []);
+  const dimensions = probe.length;
+  if (dimensions === 0 || dimensions > MAX_DIMENSIONS || !probe.every(Number.isFinite)) {
+    const problem = `The model ${embedder.description} didn't give a vector of 1 to ${MAX_DIMENSIONS} numbers.`;
+    throw new RecallgateError("embeddings_failed", problem, "Check that it is an embedding model.");
+  }
+  return db.transaction(async (tx) => {
+    await tx.query("LOCK recallgate.embedding_models IN SHARE ROW EXCLUSIVE MODE");
+    const known = await tx.query<{ id: number; probe: number[] }>(
+      "SELECT id, probe FROM recallgate.embedding_models WHERE name = $1 ORDER BY id",
+      [embedder.description],
+    );
+    const same = known.find((model) => cosine(model.probe, probe) >= SAME_MODEL);
+    if (same) return { id: same.id, dimensions };
+    if (!(await hasVectorTable(tx))) await tx.query(CREATE_VECTORS);
+    const [added] = await tx.query<{ id: number }>(
+      "INSERT INTO recallgate.embedding_models (name, probe) VALUES ($1, $2) RETURNING id",
+      [embedder.description, probe.map((value) => (Math.abs(value) < 1e-30 ? 0 : value))],
+    );
+    return { id: added?.id ?? 0, dimensions };
+  });
+}
