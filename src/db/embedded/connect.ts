@@ -15,6 +15,11 @@ import { askOwner, serveGuest } from "./sharing.js";
 /** Past this, whoever holds the session is taken to be stuck, and waiting on would only hide it. */
 const TURN_WAIT_MS = 120_000;
 
+interface Owner {
+  engine: Engine;
+  lock: OwnerLock;
+}
+
 function stuck(folder: string): RecallgateError {
   return new RecallgateError(
     "database_unavailable",
@@ -25,15 +30,15 @@ function stuck(folder: string): RecallgateError {
 
 /** Reaches the database in `folder` through its owner, and becomes the owner whenever there is none. */
 function shareFolder(folder: string, { logger, onProgress }: DatabaseHooks): Host & { close(): Promise<void> } {
-  let owned: Promise<{ engine: Engine; lock: OwnerLock }> | undefined;
+  let owned: Promise<Owner> | undefined;
   let searching: Promise<unknown> = Promise.resolve();
 
-  async function own(lock: OwnerLock): Promise<{ engine: Engine; lock: OwnerLock }> {
+  async function own(lock: OwnerLock): Promise<Owner> {
     try {
       return { engine: createEngine(await startBackend(folder, onProgress), logger), lock };
     } catch (error) {
-      owned = undefined;
       await lock.release();
+      owned = undefined;
       throw error;
     }
   }
@@ -46,14 +51,14 @@ function shareFolder(folder: string, { logger, onProgress }: DatabaseHooks): Hos
       .catch((error: unknown) => logger.warn({ error: errorLabel(error) }, "another process's request was cut short"));
   }
 
-  /** One search at a time, so that this process never competes with itself. Gives no socket if it is the owner. */
-  function search(): Promise<Socket | undefined> {
+  /** One search at a time, so that this process never competes with itself. */
+  function search(): Promise<{ socket: Socket } | { owned: Promise<Owner> }> {
     const result = searching.then(async () => {
-      if (owned) return undefined;
+      if (owned) return { owned };
       const found = await findOwner(join(folder, LOCK_FOLDER), onGuest);
-      if ("socket" in found) return found.socket;
+      if ("socket" in found) return found;
       owned = own(found.lock);
-      return undefined;
+      return { owned };
     });
     searching = Promise.allSettled([result]).then(() => {});
     return result;
@@ -61,8 +66,8 @@ function shareFolder(folder: string, { logger, onProgress }: DatabaseHooks): Hos
 
   return {
     async takeTurn(signal) {
-      const socket = owned ? undefined : await search();
-      return socket ? askOwner(socket, signal, logger) : (await owned)?.engine.takeTurn(signal);
+      const found = owned ? { owned } : await search();
+      return "socket" in found ? askOwner(found.socket, signal, logger) : (await found.owned).engine.takeTurn(signal);
     },
     async close() {
       await searching;
