@@ -61,10 +61,15 @@ function asSpeech(message: NewMessage): NewMessage {
     const label = role === "system" ? SYSTEM_NOTE_LABEL : strayResultLabel(name);
     return { id, role: "user", pinned, content: withPrefix(label, textOf(content)) };
   }
-  const spoken = { ...message, providerFields: cleanFields(message.providerFields) };
-  spoken.content = content === "" && !message.toolCalls?.length ? NO_CONTENT : content;
-  if (name === undefined || NAME.test(name)) return spoken;
-  return { ...spoken, name: undefined, content: withPrefix(`${name.toWellFormed()}: `, spoken.content) };
+  const said = content === "" && !message.toolCalls?.length ? NO_CONTENT : content;
+  const usableName = name === undefined || NAME.test(name);
+  if (usableName && said === message.content && !message.providerFields) return message;
+  return {
+    ...message,
+    name: usableName ? name : undefined,
+    content: usableName ? said : withPrefix(`${name.toWellFormed()}: `, said),
+    providerFields: cleanFields(message.providerFields),
+  };
 }
 
 /**

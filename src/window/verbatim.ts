@@ -1,5 +1,6 @@
 import { type NewMessage, textOf } from "../memory/message.js";
 import { redactSecrets } from "../memory/secrets.js";
+import { stripThinking } from "../models/thinking.js";
 import { salience, salientIndex, shapeOf } from "./importance.js";
 import { safeIndex, type TokenCounter } from "./tokens.js";
 
@@ -25,7 +26,7 @@ function speakerOf({ role, name }: NewMessage): string {
 export function saidIn(message: NewMessage): Said {
   const written = textOf(message.content);
   // Imported histories may still hold thinking.
-  const text = message.role === "assistant" ? written.replace(/<think>[\s\S]*?(?:<\/think>|$)/gi, "") : written;
+  const text = message.role === "assistant" ? stripThinking(written) : written;
   const calls = (message.toolCalls ?? []).map(({ name, args }) => `asked for ${name} ${JSON.stringify(args)}`);
   return {
     speaker: speakerOf(message),
