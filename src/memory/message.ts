@@ -6,6 +6,13 @@ import {
   SystemMessage,
   ToolMessage,
 } from "@langchain/core/messages";
+import { z } from "zod";
+
+/** Text, or a list of parts such as text and images. */
+export const contentSchema: z.ZodType<MessageContent> = z.union([
+  z.string(),
+  z.array(z.looseObject({ type: z.string() })),
+]);
 
 export type Role = "user" | "assistant" | "tool" | "system";
 

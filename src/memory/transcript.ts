@@ -1,13 +1,8 @@
 import { type Queryable, storableText } from "../db/queryable.js";
 import { type JobRequest, jobsParameter } from "../jobs/request.js";
+import type { Fence } from "../threads/fence.js";
 import { type NewMessage, type Role, type TranscriptMessage, textOf } from "./message.js";
 import { indexTerms } from "./search/terms.js";
-
-/** Proof that the writer holds the thread's lease. */
-export interface Fence {
-  threadId: string;
-  token: string;
-}
 
 /** A model's message may come with a record of what its prompt was made of. */
 export type AppendedMessage = NewMessage & { given?: unknown };
@@ -73,7 +68,8 @@ function toColumns(message: AppendedMessage): unknown[] {
 const APPEND = `
   WITH thread AS (
     UPDATE recallgate.threads
-    SET last_seq = last_seq + cardinality($4::text[]), synced_checkpoint = NULL, updated_at = now()
+    SET last_seq = last_seq + cardinality($4::text[]), synced_checkpoint = NULL, updated_at = now(),
+        open_batch = CASE WHEN $14 THEN NULL ELSE open_batch END, notices = notices[$15::integer + 1:]
     WHERE id = $1 AND (SELECT recallgate.hold($1, $2))
     RETURNING id, scope_id, last_seq - cardinality($4::text[]) AS base
   ), added AS (
@@ -89,16 +85,26 @@ const APPEND = `
   )
   SELECT recallgate.hold($1, $2), recallgate.enqueue($3)`;
 
-/** Adds messages to the end of a thread and queues `jobs`, all in one statement. Their ids must be new. */
+/** What happens together with an append, in the same statement. */
+export interface AppendEffects {
+  jobs?: readonly JobRequest[];
+  /** The messages are the results of the thread's open batch. */
+  closesBatch?: boolean;
+  /** How many of the thread's notices the model has now been shown. */
+  noticesSeen?: number;
+}
+
+/** Adds messages to the end of a thread. Their ids must be new. */
 export async function appendMessages(
   db: Queryable,
   fence: Fence,
   messages: readonly AppendedMessage[],
-  jobs: readonly JobRequest[] = [],
+  { jobs = [], closesBatch = false, noticesSeen = 0 }: AppendEffects = {},
 ): Promise<void> {
   const rows = messages.map(toColumns);
   const columns = rows[0]?.map((_, index) => rows.map((row) => row[index]));
-  if (columns) await db.query(APPEND, [fence.threadId, fence.token, jobsParameter(jobs), ...columns]);
+  if (!columns) return;
+  await db.query(APPEND, [fence.threadId, fence.token, jobsParameter(jobs), ...columns, closesBatch, noticesSeen]);
 }
 
 export interface TranscriptRange {

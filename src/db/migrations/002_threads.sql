@@ -16,6 +16,8 @@ CREATE TABLE recallgate.threads (
   summary json,
   -- The checkpoint whose window matches the transcript. NULL makes the next run rebuild the window.
   synced_checkpoint text,
+  -- The last checkpoint of each recent run, oldest first. The first, and anything older, is pruned.
+  kept_checkpoints text[] NOT NULL DEFAULT '{}',
   -- The batch of actions whose tool results aren't in the transcript yet.
   open_batch uuid,
   -- Outcomes that became known after the model was told "unknown", for its next prompt.
@@ -48,3 +50,26 @@ BEGIN
 END $$;
 CREATE TRIGGER drop_checkpoints AFTER DELETE ON recallgate.threads
   FOR EACH ROW EXECUTE FUNCTION recallgate.drop_checkpoints();
+
+-- Gives the lease back and, if the run wrote a checkpoint, prunes all but those of the last `keep` runs (NULL keeps all).
+CREATE FUNCTION recallgate.release(thread text, token uuid, synced text, written text, keep integer)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  kept text[];
+BEGIN
+  UPDATE recallgate.threads t
+  SET lease_token = NULL, lease_until = NULL, synced_checkpoint = synced,
+      kept_checkpoints = CASE WHEN written IS NULL OR keep IS NULL THEN t.kept_checkpoints
+        ELSE (t.kept_checkpoints || written)[greatest(1, cardinality(t.kept_checkpoints) + 1 - keep):] END
+  WHERE t.id = thread AND t.lease_token = token
+  RETURNING t.kept_checkpoints INTO kept;
+  IF written IS NOT NULL AND cardinality(kept) > keep THEN
+    DELETE FROM recallgate.checkpoints c
+    WHERE c.thread_id = thread AND c.checkpoint_ns = '' AND c.checkpoint_id <= kept[1];
+    DELETE FROM recallgate.checkpoint_writes w
+    WHERE w.thread_id = thread AND w.checkpoint_ns = '' AND w.checkpoint_id <= kept[1];
+    DELETE FROM recallgate.checkpoint_blobs b WHERE b.thread_id = thread AND b.checkpoint_ns = '' AND NOT EXISTS (
+      SELECT FROM recallgate.checkpoints c
+      WHERE c.thread_id = thread AND c.checkpoint_ns = '' AND c.checkpoint -> 'channel_versions' ->> b.channel = b.version);
+  END IF;
+END $$;

@@ -21,3 +21,4 @@ CREATE TABLE recallgate.messages (
   UNIQUE (thread_id, id)
 );
 CREATE INDEX ON recallgate.messages (scope_id, created_at);
+CREATE INDEX ON recallgate.messages (thread_id) WHERE pinned;

@@ -1,0 +1,174 @@
+import type { MessageContent } from "@langchain/core/messages";
+import { type Queryable, storableText } from "../db/queryable.js";
+import { withoutNulls } from "../db/rows.js";
+import { type JobRequest, jobsParameter } from "../jobs/request.js";
+import type { Fence } from "../threads/fence.js";
+import {
+  ACTION_COLUMNS,
+  ACTIONS_WITH_SCOPE,
+  type Action,
+  type ActionStatus,
+  type Args,
+  type Requirements,
+} from "./action.js";
+import type { TurnHistory } from "./screening.js";
+
+/** The actors that aren't people. */
+export const SYSTEM = "(system)";
+export const POLICY = "(policy)";
+
+export interface NewAction {
+  id: string;
+  tool: string;
+  args: Args;
+  status: "pending" | "approved" | "denied";
+  why?: string;
+  requires: Requirements;
+  rerunnable: boolean;
+  preview?: string;
+  evidence?: unknown;
+  expiresAt?: Date;
+}
+
+export interface NewBatch {
+  id: string;
+  turnId: string;
+  messageId: string;
+  createdAt: Date;
+  actions: NewAction[];
+}
+
+const json = (value: unknown): string | undefined => (value === undefined ? undefined : JSON.stringify(value));
+const text = (value: string | undefined): string | undefined => value && storableText(value);
+
+/** Enters the calls of the thread's last message as its open batch. */
+export async function insertBatch(
+  db: Queryable,
+  fence: Fence,
+  batch: NewBatch,
+  jobs: readonly JobRequest[],
+): Promise<Action[]> {
+  // Arguments travel as JSON inside a string: unpacking them in SQL would trip over an escaped NUL.
+  const rows = batch.actions.map((action, position) => ({
+    ...action,
+    position,
+    args: json(action.args),
+    evidence: json(action.evidence),
+    why: text(action.why),
+    preview: text(action.preview),
+  }));
+  const inserted = await db.query<Action>(
+    `WITH thread AS (
+       UPDATE recallgate.threads SET open_batch = $3 WHERE id = $1 AND (SELECT recallgate.hold($1, $2))
+       RETURNING id, scope_id, last_seq, recallgate.enqueue($8)
+     ), a AS (
+       INSERT INTO recallgate.actions (id, scope_id, thread_id, batch_id, position, turn_id, message_id, message_seq,
+         tool, args, status, why, requires, rerunnable, preview, evidence, created_at, expires_at, event, actor, reason)
+       SELECT n.id, t.scope_id, t.id, $3, n.position, $4, $5, t.last_seq, n.tool, n.args::json, n.status, n.why,
+         n.requires, n.rerunnable, n.preview, n.evidence::json, $6, n."expiresAt", 'proposed', '${POLICY}', n.why
+       FROM thread t, jsonb_to_recordset($7) AS n (id uuid, position integer, tool text, args text, status text,
+         why text, requires jsonb, rerunnable boolean, preview text, evidence text, "expiresAt" timestamptz)
+       RETURNING *
+     )
+     SELECT ${ACTION_COLUMNS} FROM a JOIN recallgate.scopes s ON s.id = a.scope_id ORDER BY a.position`,
+    [
+      fence.threadId,
+      fence.token,
+      batch.id,
+      batch.turnId,
+      batch.messageId,
+      batch.createdAt,
+      json(rows),
+      jobsParameter(jobs),
+    ],
+  );
+  return inserted.map(withoutNulls);
+}
+
+export interface Transition {
+  from: readonly ActionStatus[];
+  to: ActionStatus;
+  event: string;
+  actor: string;
+  reason?: string;
+  /** Makes it conditional on the lease as well. */
+  fence?: Fence;
+  edit?: Args;
+  requires?: Requirements;
+  approvals?: string[];
+  reviewer?: string;
+  note?: string;
+  result?: MessageContent;
+  preview?: string;
+  at: Date;
+  /** Queued only if the action moved. */
+  jobs?: readonly JobRequest[];
+}
+
+/** One conditional update, audited by a trigger. Returns nothing if the action had already moved on. */
+export async function transition(db: Queryable, id: string, move: Transition): Promise<Action | undefined> {
+  const [row] = await db.query<Action>(
+    `WITH a AS (
+       UPDATE recallgate.actions SET status = $3, version = version + 1, event = $4, actor = $5, reason = $6,
+         proposed_args = CASE WHEN $9::json IS NULL THEN proposed_args ELSE coalesce(proposed_args, args) END,
+         preview = CASE WHEN $9::json IS NULL THEN preview ELSE $15 END,
+         revision = revision + ($9::json IS NOT NULL)::integer, args = coalesce($9::json, args),
+         requires = coalesce($10, requires), approvals = coalesce($11, approvals), reviewer = coalesce($12, reviewer),
+         note = coalesce($13, note), result = coalesce($14::json, result),
+         attempts = attempts + ($3 = 'running')::integer,
+         lease_token = CASE WHEN $3 = 'running' THEN $8::uuid ELSE lease_token END,
+         decided_at = CASE WHEN status = 'pending' AND $3 <> 'pending' THEN $16 ELSE decided_at END,
+         finished_at = CASE WHEN $3 IN ('succeeded', 'failed') THEN $16 ELSE finished_at END
+       WHERE id = $1 AND status = ANY ($2) AND (SELECT CASE WHEN $8::uuid IS NULL THEN true ELSE recallgate.hold($7, $8) END)
+       RETURNING *, recallgate.enqueue($17)
+     )
+     SELECT ${ACTION_COLUMNS} FROM a JOIN recallgate.scopes s ON s.id = a.scope_id`,
+    [
+      ...[id, move.from, move.to, move.event, move.actor, text(move.reason), move.fence?.threadId, move.fence?.token],
+      ...[json(move.edit), json(move.requires), move.approvals, move.reviewer, text(move.note), json(move.result)],
+      ...[text(move.preview), move.at, jobsParameter(move.jobs ?? [])],
+    ],
+  );
+  return row && withoutNulls(row);
+}
+
+/** Actions that match a condition on `a`, in the order in which they were proposed. */
+export async function selectActions(db: Queryable, condition: string, values: unknown[]): Promise<Action[]> {
+  const sql = `SELECT ${ACTION_COLUMNS} FROM ${ACTIONS_WITH_SCOPE} WHERE ${condition} ORDER BY a.message_seq, a.position`;
+  return (await db.query<Action>(sql, values)).map(withoutNulls);
+}
+
+export function readBatch(db: Queryable, batchId: string): Promise<Action[]> {
+  return selectActions(db, "a.batch_id = $1", [batchId]);
+}
+
+/** The thread's newest batch, open or not. */
+export function readLastBatch(db: Queryable, threadId: string): Promise<Action[]> {
+  const newest = "SELECT max(message_seq) FROM recallgate.actions WHERE thread_id = $1";
+  return selectActions(db, `a.thread_id = $1 AND a.message_seq = (${newest})`, [threadId]);
+}
+
+/** Whatever changes more than one action takes this lock first, so that a batch is seen and changed as a whole. */
+export async function lockThread(tx: Queryable, threadId: string): Promise<void> {
+  await tx.query("SELECT FROM recallgate.threads WHERE id = $1 FOR NO KEY UPDATE", [threadId]);
+}
+
+/** Counting from the last reply, not the last user message, also catches a request resent after an abort or a fork. */
+export async function readTurnHistory(db: Queryable, threadId: string): Promise<TurnHistory> {
+  const latest = (column: string, condition: string): string =>
+    `(SELECT ${column} FROM recallgate.messages m WHERE m.thread_id = $1 AND NOT m.abandoned AND ${condition}
+      ORDER BY m.seq DESC LIMIT 1)`;
+  const hasNoCalls = "NOT EXISTS (SELECT FROM recallgate.actions c WHERE c.thread_id = $1 AND c.message_seq = m.seq)";
+  const [history] = await db.query<TurnHistory>(
+    `SELECT coalesce(${latest("m.id", "m.role = 'user'")}, '') AS "turnId",
+       (SELECT coalesce(json_agg(json_build_object('tool', tool, 'args', args, 'status', status, 'batchId', batch_id,
+          'turnId', turn_id)), '[]')
+        FROM recallgate.actions WHERE thread_id = $1
+          AND (status = 'unknown' OR message_seq > coalesce(${latest("m.seq", `m.role = 'assistant' AND ${hasNoCalls}`)}, 0))
+       ) AS earlier,
+       (SELECT coalesce(json_agg(json_build_object('tool', tool, 'reviewer', reviewer)), '[]')
+        FROM recallgate.grants WHERE thread_id = $1 AND revoked_at IS NULL) AS grants`,
+    [threadId],
+  );
+  return history as TurnHistory;
+}

@@ -1,0 +1,120 @@
+import type { MessageContent } from "@langchain/core/messages";
+import type { Database, Queryable } from "../db/queryable.js";
+import type { JobRequest } from "../jobs/request.js";
+import type { Fence } from "../threads/fence.js";
+import { type Action, isPending } from "./action.js";
+import { resumeJob } from "./jobs.js";
+import { lockThread, readBatch, SYSTEM, selectActions, transition } from "./ledger.js";
+import type { Notifier } from "./notify.js";
+
+export interface RecoveryDeps {
+  db: Database;
+  notifier: Notifier;
+  now(): Date;
+}
+
+export function markUnknown(deps: RecoveryDeps, action: Action, reason: string): Promise<Action | undefined> {
+  return transition(deps.db, action.id, {
+    from: ["running"],
+    to: "unknown",
+    event: "unknown",
+    actor: SYSTEM,
+    reason,
+    result: reason,
+    at: deps.now(),
+    jobs: deps.notifier.jobs(action, "unknown"),
+  });
+}
+
+export const PROCESS_LOST = "The process that was running it stopped before it recorded a result.";
+
+/** Marks as unknown what is `running` under a lease that has gone, unless it is safe to run again. */
+export async function reapRunning(deps: RecoveryDeps): Promise<void> {
+  const lost = await selectActions(
+    deps.db,
+    `a.status = 'running' AND NOT a.rerunnable AND NOT EXISTS (SELECT FROM recallgate.threads t
+       WHERE t.id = a.thread_id AND t.lease_token = a.lease_token AND t.lease_until > now())`,
+    [],
+  );
+  for (const action of lost) await markUnknown(deps, action, PROCESS_LOST);
+}
+
+/** Resumes for batches that are fully decided, have work left, and have nobody running them. */
+export async function strandedBatches(db: Queryable): Promise<JobRequest[]> {
+  const batches = await db.query<{ threadId: string; batchId: string }>(
+    `SELECT DISTINCT a.thread_id AS "threadId", a.batch_id AS "batchId"
+     FROM recallgate.actions a JOIN recallgate.threads t ON t.id = a.thread_id AND t.open_batch = a.batch_id
+     WHERE a.status IN ('approved', 'running', 'unknown') AND (t.lease_until IS NULL OR t.lease_until < now())
+       AND NOT EXISTS (SELECT FROM recallgate.actions p WHERE p.batch_id = a.batch_id AND p.status = 'pending')`,
+  );
+  return batches.map(resumeJob);
+}
+
+/** Cancels what hasn't started, if `shouldCancel` says so of the batch as it stands under the lock. */
+export function cancelBatch(
+  { db, now }: RecoveryDeps,
+  fence: Fence,
+  batchId: string,
+  { reason, shouldCancel }: { reason: string; shouldCancel(batch: Action[]): boolean },
+): Promise<Action[]> {
+  return db.transaction(async (tx) => {
+    await lockThread(tx, fence.threadId);
+    const batch = await readBatch(tx, batchId);
+    if (!shouldCancel(batch)) return batch;
+    const move = { from: ["pending", "approved"], to: "cancelled", event: "cancelled", actor: SYSTEM } as const;
+    const cancelled: Action[] = [];
+    for (const action of batch) {
+      cancelled.push((await transition(tx, action.id, { ...move, reason, note: reason, fence, at: now() })) ?? action);
+    }
+    return cancelled;
+  });
+}
+
+export async function expireAction({ db, now }: RecoveryDeps, action: Action): Promise<void> {
+  if (!isPending(action)) return;
+  await db.transaction(async (tx) => {
+    await lockThread(tx, action.threadId);
+    const jobs = [{ ...resumeJob(action), delayMs: 0 }];
+    await transition(tx, action.id, {
+      from: ["pending"],
+      to: "expired",
+      event: "expired",
+      actor: SYSTEM,
+      at: now(),
+      jobs,
+    });
+  });
+}
+
+export interface Settlement {
+  outcome: "succeeded" | "failed";
+  actor: string;
+  reason?: string;
+  result?: MessageContent;
+}
+
+/** Gives an unknown action its outcome, and leaves word for the model, which was told that it is unknown. */
+export function settleUnknown(
+  { db, now }: RecoveryDeps,
+  action: Action,
+  settlement: Settlement,
+): Promise<Action | undefined> {
+  const { outcome, ...rest } = settlement;
+  return db.transaction(async (tx) => {
+    await lockThread(tx, action.threadId);
+    const settled = await transition(tx, action.id, {
+      ...rest,
+      from: ["unknown"],
+      to: outcome,
+      event: "settled",
+      at: now(),
+    });
+    if (settled) {
+      await tx.query("UPDATE recallgate.threads SET notices = notices || $2::text WHERE id = $1", [
+        action.threadId,
+        `The ${action.tool} call ${action.id}, whose outcome was unknown, has ${outcome}.`,
+      ]);
+    }
+    return settled;
+  });
+}

@@ -1,0 +1,98 @@
+import { isDeepStrictEqual } from "node:util";
+import type { ActionStatus, Args, Requirements } from "./action.js";
+import type { Ruling } from "./policy.js";
+
+export interface Call {
+  /** Minted by us, since models send blank and repeated ids. It becomes the action's id. */
+  id: string;
+  name: string;
+  args: Args;
+}
+
+/** An action since the thread's last reply, or one whose outcome is still unknown. */
+export interface EarlierAction {
+  tool: string;
+  args: Args;
+  status: ActionStatus;
+  batchId: string;
+  turnId: string;
+}
+
+/** What the ledger knows that bears on new calls. */
+export interface TurnHistory {
+  turnId: string;
+  earlier: EarlierAction[];
+  /** Tools that a reviewer has allowed for the whole thread. */
+  grants: { tool: string; reviewer: string }[];
+}
+
+/** How a call enters the ledger. */
+export interface Screened {
+  status: "pending" | "approved" | "denied";
+  why?: string;
+  requires: Requirements;
+  expiresInMs?: number;
+}
+
+const STARTED: ActionStatus[] = ["running", "succeeded", "failed", "unknown"];
+const MAX_REFUSALS = 3;
+
+function repeats(call: Call, earlier: readonly EarlierAction[]): EarlierAction[] {
+  return earlier.filter(({ tool, args }) => tool === call.name && isDeepStrictEqual(args, call.args));
+}
+
+export function requirementsOf({ role, notRequester, reviewers = 1 }: Ruling): Requirements {
+  return { ...(role && { role }), ...(notRequester && { notRequester }), ...(reviewers > 1 && { reviewers }) };
+}
+
+/** Whether any one reviewer may approve. */
+export function isPlainReview(requires: Requirements): boolean {
+  return Object.keys(requires).length === 0;
+}
+
+/** Combines the policy's ruling with what has already happened in the thread. */
+export function screenCall(
+  call: Call,
+  facts: { ruling: Ruling; repeatable: boolean; siblings: readonly Call[]; concern?: string },
+  history: TurnHistory,
+): Screened {
+  const { ruling, repeatable, siblings } = facts;
+  const same = repeats(call, history.earlier);
+  if (ruling.decision === "deny") return { status: "denied", why: ruling.reason, requires: {} };
+  if (same.some(({ status, turnId }) => status === "rejected" && turnId === history.turnId)) {
+    return { status: "denied", why: "A reviewer has already rejected this exact call.", requires: {} };
+  }
+
+  let concern = facts.concern;
+  if (!repeatable && same.some(({ status }) => status === "unknown")) {
+    concern = "The same call was started before, and whether it took effect is unknown.";
+  } else if (!repeatable && same.some(({ status }) => STARTED.includes(status))) {
+    concern = "The same call has already run for this request.";
+  } else if (
+    !repeatable &&
+    siblings.some(({ name, args }) => name === call.name && isDeepStrictEqual(args, call.args))
+  ) {
+    concern = "The same call appears twice in this batch.";
+  }
+
+  const requires = requirementsOf(ruling);
+  if (concern === undefined && ruling.decision === "allow") return { status: "approved", requires: {} };
+  const grant = history.grants.find(({ tool }) => tool === call.name);
+  if (concern === undefined && grant && ruling.failure === undefined && isPlainReview(requires)) {
+    return { status: "approved", why: `${grant.reviewer} allowed this tool for the thread.`, requires };
+  }
+  return { status: "pending", why: concern ?? ruling.reason, requires, expiresInMs: ruling.expiresInMs };
+}
+
+/** The reply that ends a turn which is going nowhere, if it is. */
+export function reasonToStop(calls: readonly Call[], history: TurnHistory, maxSteps: number): string | undefined {
+  const thisTurn = history.earlier.filter(({ turnId }) => turnId === history.turnId);
+  const refused = thisTurn.filter(({ status }) => status === "rejected" || status === "denied");
+  if (calls.every((call) => repeats(call, refused).length >= MAX_REFUSALS)) {
+    return "I stopped, because I kept proposing an action that was refused. Tell me what to do instead.";
+  }
+  if (new Set(thisTurn.map(({ batchId }) => batchId)).size >= maxSteps) {
+    return `I stopped after ${maxSteps} rounds of actions without finishing. Tell me if I should go on.`;
+  }
+  return undefined;
+}

@@ -1,0 +1,74 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { type Action, isPending, isRunnable } from "../actions/action.js";
+import { readBatch } from "../actions/ledger.js";
+import { cancelBatch } from "../actions/recovery.js";
+import { resultMessage } from "../actions/results.js";
+import { abandonRunning, runBatch } from "../actions/run-batch.js";
+import { RecallgateError } from "../errors.js";
+import { readPromptBlocks } from "../memory/blocks/block.js";
+import type { NewMessage } from "../memory/message.js";
+import { appendMessages } from "../memory/transcript.js";
+import type { GraphDeps } from "./deps.js";
+import type { Run } from "./run.js";
+
+/** The open batch as the ledger has it. */
+export async function openActions(deps: GraphDeps, run: Run): Promise<Action[]> {
+  if (!run.batch) return [];
+  run.batch.actions ??= await readBatch(deps.db, run.batch.id);
+  return run.batch.actions;
+}
+
+/** Gives each call of a finished batch its one result, in the transcript. */
+export async function closeBatch(deps: GraphDeps, run: Run, batch: readonly Action[]): Promise<NewMessage[]> {
+  const results = batch.map(resultMessage);
+  const jobs = deps.jobsAfterMessages(run.scope, run.lease.threadId, batch);
+  await appendMessages(deps.db, run.lease, results, { closesBatch: true, jobs });
+  run.batch = undefined;
+  return results;
+}
+
+/** Runs what is approved, then closes the batch. After an abort, what hasn't run stays approved for the next run. */
+export async function executeBatch(
+  deps: GraphDeps,
+  run: Run,
+  batch: readonly Action[],
+  config: RunnableConfig,
+): Promise<NewMessage[]> {
+  const { lease, scope, signal, context } = run;
+  // Without LangGraph's own keys, a tool can neither write to this graph's state nor interrupt it.
+  const own = Object.entries(config.configurable ?? {}).filter(([key]) => !/^(__|checkpoint_)/.test(key));
+  const configurable = { ...Object.fromEntries(own), thread_id: lease.threadId, memory: deps.memoryFor(scope) };
+  const toolConfig = { ...config, configurable, context };
+  const finished = await runBatch(deps, { fence: lease, scope, signal, config: toolConfig }, batch);
+  if (finished.some(isRunnable)) signal.throwIfAborted();
+  const results = await closeBatch(deps, run, finished);
+  // A tool may have edited them.
+  if (batch.some(isRunnable)) run.blocks = await readPromptBlocks(deps.db, [scope.id], lease.threadId);
+  return results;
+}
+
+/** Clears the way for something new: an undecided batch is cancelled, and a fully decided one runs first. */
+export async function settleOpenBatch(
+  deps: GraphDeps,
+  run: Run,
+  { reason, mode }: { reason: string; mode: "cancel" | "refuse" | "discard" },
+): Promise<void> {
+  if (!run.batch) return;
+  const cannotRun = ({ status, tool }: Action): boolean => status === "approved" && !deps.toolbox.find(tool);
+  const batch = await cancelBatch(deps, run.lease, run.batch.id, {
+    reason,
+    shouldCancel(actions) {
+      if (mode === "refuse" && actions.some(isPending)) {
+        throw new RecallgateError(
+          "thread_paused",
+          "The thread is waiting for a review, so the message was not added.",
+          "Decide its pending actions, then send the message again.",
+        );
+      }
+      return mode === "discard" || actions.some((action) => isPending(action) || cannotRun(action));
+    },
+  });
+  run.synced = false;
+  if (mode === "discard") await closeBatch(deps, run, await abandonRunning(deps, batch));
+  else await executeBatch(deps, run, batch, {});
+}

@@ -1,0 +1,87 @@
+import type { BaseMessage } from "@langchain/core/messages";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { hasCode } from "../../errors.js";
+import { toLangChain } from "../../memory/message.js";
+import type { AppendedMessage } from "../../memory/transcript.js";
+import type { Proposal } from "../../models/caller.js";
+import type { GraphDeps } from "../deps.js";
+import { enterCalls } from "../enter-calls.js";
+import type { Run } from "../run.js";
+import type { State, Update } from "../state.js";
+import { compact, evictions, recallFor, viewOf } from "../view.js";
+
+interface Answer {
+  proposal: Proposal;
+  /** What the prompt was made of, for `memory.explain`. */
+  given: object;
+}
+
+async function ask(
+  deps: GraphDeps,
+  run: Run,
+  messages: BaseMessage[],
+  config: RunnableConfig,
+  tighter: boolean,
+): Promise<Answer> {
+  let explanation = {};
+  const proposal = await deps.caller.propose({
+    async buildPrompt(correction) {
+      const prompt = await deps.window.assemble(viewOf(run, messages), { correction, tighter });
+      explanation = prompt.explanation;
+      return prompt;
+    },
+    tools: deps.toolbox,
+    config: { ...config, signal: run.signal },
+  });
+  return { proposal, given: { ...explanation, usage: proposal.usage, model: proposal.model } };
+}
+
+/** Our count is an estimate for most models. If the server finds the prompt too long, compact and ask once more. */
+async function askOrCompact(
+  deps: GraphDeps,
+  run: Run,
+  state: State,
+  config: RunnableConfig,
+): Promise<Answer & { update: Update }> {
+  try {
+    return { ...(await ask(deps, run, state.messages, config, false)), update: {} };
+  } catch (error) {
+    if (!hasCode(error, "context_overflow")) throw error;
+  }
+  await compact(deps, run, state.messages, true);
+  const removed = evictions(deps, run, state.messages);
+  const rest = state.messages.filter(({ id }) => !removed.some((removal) => removal.id === id));
+  return { ...(await ask(deps, run, rest, config, true)), update: { messages: removed, summary: run.summary ?? null } };
+}
+
+function toState(message: AppendedMessage, { usage }: Proposal): BaseMessage {
+  const usage_metadata = usage && {
+    input_tokens: usage.inputTokens,
+    output_tokens: usage.outputTokens,
+    total_tokens: usage.totalTokens,
+  };
+  const result = toLangChain(message);
+  // A checkpoint is written from `lc_kwargs`.
+  if (usage_metadata) for (const target of [result, result.lc_kwargs]) Object.assign(target, { usage_metadata });
+  return result;
+}
+
+/** Calls the model: an answer, or validated actions entered in the ledger. */
+export async function propose(deps: GraphDeps, run: Run, state: State, config: RunnableConfig): Promise<Update> {
+  // A run that picks up after a crash finds the proposal already made.
+  if (run.batch) return {};
+  await recallFor(deps, run, state.messages);
+  const { proposal, given, update } = await askOrCompact(deps, run, state, config);
+  const { id, content, providerFields, calls } = proposal;
+
+  let message: AppendedMessage = { id, role: "assistant", content, providerFields, given };
+  if (calls.length > 0) {
+    const outcome = await enterCalls(deps, run, message, calls);
+    message =
+      "entered" in outcome
+        ? outcome.entered
+        : { id: crypto.randomUUID(), role: "assistant", content: outcome.stop, given };
+  }
+  if (!run.batch) run.unstored.push(message);
+  return { ...update, messages: [...(update.messages ?? []), toState(message, proposal)] };
+}

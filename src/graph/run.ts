@@ -1,0 +1,66 @@
+import type { Action } from "../actions/action.js";
+import type { Block } from "../memory/blocks/block.js";
+import { blocksJson } from "../memory/blocks/block.js";
+import type { Recalled } from "../memory/recalled.js";
+import { type AppendedMessage, appendMessages } from "../memory/transcript.js";
+import type { Lease, LeaseRequest } from "../threads/lease.js";
+import type { Scope } from "../threads/scope.js";
+import type { Summary } from "../window/summary.js";
+import type { GraphDeps } from "./deps.js";
+import type { Context } from "./state.js";
+
+/** What one run knows and no checkpoint should hold. The guard makes it, and the nodes share it. */
+export interface Run {
+  lease: Lease;
+  scope: Scope;
+  context: Context;
+  signal: AbortSignal;
+  /** As the thread's row has it. */
+  summary: Summary | undefined;
+  blocks: Block[];
+  notices: string[];
+  /** The batch whose results the transcript still lacks. `actions` is set while it is fresh from the ledger. */
+  batch?: { id: string; actions?: Action[] };
+  /** Whether the checkpoint's window matches the transcript. */
+  synced: boolean;
+  recalled?: Recalled[];
+  /** Messages that are in the state and not yet in the transcript. */
+  unstored: AppendedMessage[];
+  /** The run only brings the checkpoint up to date. */
+  silent?: boolean;
+}
+
+interface PromptColumns {
+  summary: Summary | null;
+  blocks: Block[];
+}
+
+/** Takes the thread's lease, and reads what a prompt needs in the same statement. */
+export async function startRun(deps: GraphDeps, request: LeaseRequest, context: Context): Promise<Run> {
+  const columns = `t.summary, ${blocksJson("t.scope_id", "t.id")} AS blocks`;
+  const lease = await deps.leases.acquire<PromptColumns>({ ...request, columns });
+  const { scope, summary, blocks, notices, openBatch, syncedCheckpoint } = lease.thread;
+  return {
+    lease,
+    scope,
+    context: { ...context, tenantId: scope.tenantId, ...(scope.kind === "user" && { userId: scope.name }) },
+    signal: request.signal ?? new AbortController().signal,
+    summary: summary ?? undefined,
+    blocks,
+    notices,
+    batch: openBatch === null ? undefined : { id: openBatch },
+    synced: syncedCheckpoint !== null,
+    unstored: [],
+  };
+}
+
+/** Writes the run's unstored messages to the transcript. */
+export async function storeMessages(deps: GraphDeps, run: Run): Promise<void> {
+  const messages = run.unstored.splice(0);
+  const replied = messages.at(-1)?.role === "assistant";
+  await appendMessages(deps.db, run.lease, messages, {
+    // Background work waits for the reply, so that it sees whole exchanges.
+    jobs: replied ? deps.jobsAfterMessages(run.scope, run.lease.threadId) : [],
+    noticesSeen: replied ? run.notices.length : 0,
+  });
+}

@@ -1,0 +1,27 @@
+import type { BaseMessage } from "@langchain/core/messages";
+import { MessagesZodMeta } from "@langchain/langgraph";
+import { withLangGraph } from "@langchain/langgraph/zod";
+import { z } from "zod";
+import { idSchema } from "../ids.js";
+import { summarySchema } from "../window/summary.js";
+
+// Plain zod objects, because the dev server builds Studio's context form only from those.
+const messages = withLangGraph(z.custom<BaseMessage[]>(), MessagesZodMeta);
+
+/** New user messages. */
+export const inputSchema = z.object({ messages });
+
+/** A cache of what the model sees. The transcript and the ledger are the truth, and the guard rebuilds it from them. */
+export const stateSchema = z.object({ messages, summary: summarySchema.nullish() });
+
+/** Other keys pass through to tools. */
+export const contextSchema = z.looseObject({
+  userId: idSchema.optional().describe("Whose memory the thread uses. Without it, the thread's memory is its own."),
+  tenantId: idSchema.optional().describe("The organisation that the user belongs to."),
+  reviewer: idSchema.optional().describe("Who is deciding, for the audit trail."),
+  roles: z.array(z.string()).optional().describe("The reviewer's roles."),
+});
+
+export type State = z.infer<typeof stateSchema>;
+export type Update = Partial<State>;
+export type Context = z.infer<typeof contextSchema>;

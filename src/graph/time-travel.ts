@@ -1,0 +1,112 @@
+import { isDeepStrictEqual } from "node:util";
+import { AIMessage, BaseMessage } from "@langchain/core/messages";
+import type { CheckpointTuple } from "@langchain/langgraph";
+import { z } from "zod";
+import { resultMessageId } from "../actions/results.js";
+import { RecallgateError } from "../errors.js";
+import { checkMessageSize } from "../memory/incoming.js";
+import { abandonMessages, branchTo } from "../memory/live-window.js";
+import { fromLangChain, type NewMessage } from "../memory/message.js";
+import { appendMessages, readTranscript } from "../memory/transcript.js";
+import { storeSummary } from "../threads/summary.js";
+import { summarySchema } from "../window/summary.js";
+import { settleOpenBatch } from "./batch.js";
+import type { GraphDeps } from "./deps.js";
+import type { Run } from "./run.js";
+
+const messagesSchema = z.array(z.custom<BaseMessage>(BaseMessage.isInstance)).default([]);
+const valuesSchema = z.object({
+  messages: messagesSchema,
+  summary: summarySchema.nullish(),
+  // A checkpoint taken before the first node still has its input here.
+  __start__: z.object({ messages: messagesSchema }).nullish(),
+});
+
+export function loadCheckpoint(
+  { saver }: GraphDeps,
+  threadId: string,
+  id?: string,
+): Promise<CheckpointTuple | undefined> {
+  return saver.getTuple({ configurable: { thread_id: threadId, checkpoint_id: id } });
+}
+
+export function messagesAt(tuple: CheckpointTuple | undefined): BaseMessage[] {
+  const { messages, __start__: input } = valuesSchema.parse(tuple?.checkpoint.channel_values ?? {});
+  return [...messages, ...(input?.messages ?? [])];
+}
+
+/** The checkpoint that a call names, unless it is the thread's latest. */
+export async function findForkPoint(
+  deps: GraphDeps,
+  threadId: string,
+  id: string | undefined,
+): Promise<CheckpointTuple | undefined> {
+  if (id === undefined || (await loadCheckpoint(deps, threadId))?.checkpoint.id === id) return undefined;
+  const tuple = await loadCheckpoint(deps, threadId, id);
+  if (tuple) return tuple;
+  throw new RecallgateError(
+    "checkpoint_gone",
+    "The thread has no checkpoint with that id: it never had, or it has been pruned.",
+    "Pick one from getStateHistory(), or raise threads.keepCheckpoints.",
+  );
+}
+
+/** Takes the thread back to a checkpoint. Calls that it had already made keep the results that they really had. */
+export async function fork(
+  deps: GraphDeps,
+  run: Run,
+  point: CheckpointTuple,
+  alsoKeep: readonly string[] = [],
+): Promise<void> {
+  await settleOpenBatch(deps, run, { reason: "The conversation was taken back to an earlier point.", mode: "discard" });
+  const messages = messagesAt(point);
+  const calls = messages.flatMap((message) => (AIMessage.isInstance(message) && message.tool_calls) || []);
+  const ids = [...messages.map(({ id = "" }) => id), ...calls.map(({ id = "" }) => resultMessageId(id)), ...alsoKeep];
+  const summary = valuesSchema.parse(point.checkpoint.channel_values).summary ?? undefined;
+  await deps.db.transaction(async (tx) => {
+    await storeSummary(tx, run.lease, summary);
+    await branchTo(tx, run.lease, summary, ids);
+  });
+  Object.assign(run, { summary, synced: false } satisfies Partial<Run>);
+}
+
+function isPlain({ role, toolCalls }: NewMessage): boolean {
+  return role !== "tool" && toolCalls === undefined;
+}
+
+/**
+ * Carries a state update over to the transcript. An edit abandons the message and all that followed it, and adds them
+ * again as edited. Tool calls and their results are the ledger's, so changes to those are dropped.
+ */
+export async function adoptUpdate(
+  deps: GraphDeps,
+  run: Run,
+  before: BaseMessage[],
+  after: BaseMessage[],
+): Promise<void> {
+  const [old, updated] = [before.map(fromLangChain), after.map(fromLangChain).filter(isPlain)];
+  const current = new Map(updated.map((message) => [message.id, message]));
+  const remaining = new Set(after.map(({ id }) => id));
+  const isEdited = ({ id, content }: NewMessage): boolean =>
+    current.has(id) && !isDeepStrictEqual(current.get(id)?.content, content);
+
+  const firstEdit = old.findIndex((message) => isPlain(message) && isEdited(message));
+  const untouched = old.slice(0, firstEdit < 0 ? undefined : firstEdit).filter(({ id }) => remaining.has(id));
+  const kept = new Set(untouched.map(({ id }) => id));
+  const added = updated.filter(({ id }) => !kept.has(id));
+  if (added.length === 0 && kept.size === old.length) return;
+  for (const message of added) checkMessageSize(message, deps.threadOptions.maxMessageBytes);
+
+  const { lease, scope } = run;
+  await settleOpenBatch(deps, run, { reason: "The conversation was edited.", mode: "discard" });
+  const dropped = old.filter(({ id }) => !kept.has(id));
+  const results = dropped.flatMap(({ toolCalls = [] }) => toolCalls.map(({ id }) => resultMessageId(id)));
+  const taken = await readTranscript(deps.db, scope.id, lease.threadId, { ids: added.map(({ id }) => id) });
+  const fresh = added.map((message) =>
+    taken.some(({ id }) => id === message.id) ? { ...message, id: crypto.randomUUID() } : message,
+  );
+  await deps.db.transaction(async (tx) => {
+    await abandonMessages(tx, lease, [...dropped.map(({ id }) => id), ...results]);
+    await appendMessages(tx, lease, fresh, { jobs: deps.jobsAfterMessages(scope, lease.threadId) });
+  });
+}

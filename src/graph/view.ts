@@ -1,0 +1,50 @@
+import { type BaseMessage, RemoveMessage } from "@langchain/core/messages";
+import { textOf } from "../memory/message.js";
+import { storeSummary } from "../threads/summary.js";
+import { readBacklog } from "../window/rebuild.js";
+import type { WindowView } from "../window/window.js";
+import type { GraphDeps } from "./deps.js";
+import type { Run } from "./run.js";
+
+const TURNS_BEFORE = 4;
+
+export function viewOf(run: Run, messages: BaseMessage[]): WindowView {
+  const { summary, blocks, notices, recalled = [] } = run;
+  return { messages, summary, blocks, notices, recalled, scopeId: run.scope.id };
+}
+
+/** Finds the memories that bear on the latest user message, once in a run. */
+export async function recallFor(deps: GraphDeps, run: Run, messages: readonly BaseMessage[]): Promise<void> {
+  if (run.recalled) return;
+  const end = messages.findLastIndex(({ type }) => type === "human") + 1;
+  const texts = messages
+    .slice(0, end)
+    .filter(({ type }) => type === "human" || type === "ai")
+    .slice(-1 - TURNS_BEFORE)
+    .map(({ content }) => textOf(content));
+  run.recalled = await deps.search.recall([run.scope], {
+    threadId: run.lease.threadId,
+    query: texts.at(-1) ?? "",
+    previous: texts.slice(0, -1),
+    exclude: messages.flatMap(({ id }) => id ?? []),
+    maxTokens: deps.window.recallBudget,
+    signal: run.signal,
+  });
+}
+
+/** Folds the oldest messages into the summary, and stores it. */
+export async function compact(deps: GraphDeps, run: Run, messages: BaseMessage[], tighter = false): Promise<void> {
+  const summary = await deps.window.compact(viewOf(run, messages), {
+    signal: run.signal,
+    tighter,
+    backlog: (owed) => readBacklog(deps.db, run.scope.id, run.lease.threadId, owed),
+  });
+  if (!summary) return;
+  await storeSummary(deps.db, run.lease, summary);
+  run.summary = summary;
+}
+
+/** The updates that take from `messages` what the summary covers. */
+export function evictions({ window }: GraphDeps, run: Run, messages: readonly BaseMessage[]): RemoveMessage[] {
+  return window.evictedIds(messages, run.summary).map((id) => new RemoveMessage({ id }));
+}

@@ -1,0 +1,158 @@
+import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import { createNotifier } from "./actions/notify.js";
+import { applyRule, ruleFor } from "./actions/policy.js";
+import { vacuum } from "./db/maintenance.js";
+import { openDatabase } from "./db/open.js";
+import type { Database } from "./db/queryable.js";
+import { type Resolved, resolveEnvironment } from "./environment.js";
+import type { GraphDeps } from "./graph/deps.js";
+import { createGraph } from "./graph/graph.js";
+import type { AgentGraph } from "./graph/wiring.js";
+import { createQueue, type Queue } from "./jobs/queue.js";
+import type { Logger } from "./logger.js";
+import { createSearch, type Search } from "./memory/search/search.js";
+import { createModelCaller } from "./models/caller.js";
+import { contextSizeOf, describeModel, isOfflineModel } from "./models/describe.js";
+import { parseOptions, type RecallgateOptions, type Settings } from "./options.js";
+import { FencedSaver } from "./threads/checkpointer.js";
+import { createThreads, type Threads } from "./threads/directory.js";
+import { createLeases } from "./threads/lease.js";
+import { fixedScopeRef, type OwnerSelector, parseOwner, scopeRef } from "./threads/scope.js";
+import { askHumanTool } from "./tools/ask-human.js";
+import { blockTools } from "./tools/blocks.js";
+import { withBuiltIns } from "./tools/built-in.js";
+import { historyTools } from "./tools/history.js";
+import { createToolbox } from "./tools/toolbox.js";
+import { type Actions, createActions } from "./turns/actions.js";
+import { createMemory, type Memory } from "./turns/memory.js";
+import { resumeHandlers, SWEEP_JOB } from "./turns/resume.js";
+import { promptBudget } from "./window/options.js";
+import { countTokens } from "./window/tokens.js";
+import { createWindow } from "./window/window.js";
+
+/** An open agent. */
+export interface Recallgate {
+  /** A compiled LangGraph graph that guards itself: invoke it, stream it, or hand it to Studio. */
+  graph: AgentGraph;
+  actions: Actions;
+  threads: Threads;
+  memory(owner: OwnerSelector): Memory;
+  jobs: Pick<Queue, "drain" | "list" | "retry" | "depth">;
+  /** What is in use, with no secret in it. */
+  info: { database: string; model: string; offline: boolean; embeddings: string | undefined; tools: string[] };
+  /** The parts, for Recallgate's own surfaces. They may change in any release. */
+  internals: {
+    db: Database;
+    logger: Logger;
+    model: BaseChatModel;
+    search: Search;
+    settings: Settings;
+    deps: GraphDeps;
+  };
+  /** Waits for runs and jobs under way, then disconnects. */
+  close(): Promise<void>;
+}
+
+const VACUUM_JOB = { name: "db.vacuum", everyMs: 600_000 };
+
+function wire(settings: Settings, { logger, now, model, embedder }: Resolved, db: Database): GraphDeps {
+  const callerOf = (models: BaseChatModel[]): GraphDeps["caller"] =>
+    createModelCaller({ models, options: settings.modelCalls, logger });
+  const chatModels = [model, ...settings.fallbackModels];
+  const backgroundModels = [settings.summaryModel ?? chatModels].flat().filter((one) => !isOfflineModel(one));
+  const complete = backgroundModels.length > 0 ? callerOf(backgroundModels).complete : undefined;
+  const search = createSearch({ db, embedder, options: settings.search, logger, complete, countTokens, now });
+
+  const contextSize = contextSizeOf(model);
+  const budget = promptBudget(settings.window, contextSize);
+  const optional = [
+    ...historyTools({ db, budget, search: (scope, query, options) => search.search([scope], query, options) }),
+    ...blockTools({ db }),
+    askHumanTool(),
+  ];
+  const wanted = settings.builtInTools ?? (model.bindTools ? undefined : false);
+  const toolbox = createToolbox(withBuiltIns(settings.tools, optional, { wanted, budget }), {
+    timeoutMs: settings.toolTimeoutMs,
+    maxResultBytes: settings.threads.maxMessageBytes,
+  });
+
+  const { instructions, maxSteps, requireActionId, policy } = settings;
+  const leases = createLeases({ db, options: settings.threads, logger });
+  const deps: GraphDeps = {
+    ...{ db, logger, now, leases, search, toolbox, maxSteps, requireActionId },
+    threadOptions: settings.threads,
+    saver: new FencedSaver(db, leases),
+    caller: callerOf(chatModels),
+    window: createWindow({
+      options: settings.window,
+      instructions,
+      tools: toolbox.definitions,
+      contextSize,
+      complete,
+      logger,
+      now,
+    }),
+    notifier: createNotifier(db, settings.notify),
+    rule: ({ tool, args, threadId, tenantId, userId }) =>
+      applyRule(ruleFor(policy, tool) ?? toolbox.find(tool)?.defaultPolicy, { tool, args, threadId, tenantId, userId }),
+    memoryFor: (scope) => createMemory(deps, fixedScopeRef(scope)),
+    jobsAfterMessages: (scope) => search.jobsAfterWrite(scope.id),
+  };
+  return deps;
+}
+
+async function start(settings: Settings, resolved: Resolved, db: Database): Promise<Recallgate> {
+  const { logger, model, embedder } = resolved;
+  const deps = wire(settings, resolved, db);
+  const { graph, close: closeGraph } = createGraph(deps);
+  const queue = createQueue({
+    db,
+    logger,
+    options: settings.jobs,
+    recurring: [SWEEP_JOB, VACUUM_JOB],
+    handlers: {
+      ...resumeHandlers(deps, graph),
+      ...deps.notifier.handlers,
+      ...deps.search.handlers,
+      [VACUUM_JOB.name]: () => vacuum(db),
+    },
+  });
+  await queue.start();
+
+  let closing: Promise<void> | undefined;
+  return {
+    graph,
+    actions: createActions(deps, graph),
+    threads: createThreads(db),
+    memory: (owner) => createMemory(deps, scopeRef(db, parseOwner(owner))),
+    jobs: { drain: queue.drain, list: queue.list, retry: queue.retry, depth: queue.depth },
+    info: {
+      database: db.description,
+      model: describeModel(model),
+      offline: isOfflineModel(model),
+      embeddings: embedder?.description,
+      tools: deps.toolbox.definitions.map((definition) => definition.function.name),
+    },
+    internals: { db, logger, model, search: deps.search, settings, deps },
+    close() {
+      closing ??= queue
+        .stop()
+        .then(closeGraph)
+        .finally(() => db.close());
+      return closing;
+    },
+  };
+}
+
+/** Connects, migrates if need be, and starts the background worker. Call `close()` when you are done. */
+export async function openRecallgate(options: RecallgateOptions = {}): Promise<Recallgate> {
+  const settings = parseOptions(options);
+  const resolved = await resolveEnvironment(settings);
+  const db = await openDatabase(resolved.database, { logger: resolved.logger, onProgress: settings.onProgress });
+  try {
+    return await start(settings, resolved, db);
+  } catch (error) {
+    await db.close();
+    throw error;
+  }
+}

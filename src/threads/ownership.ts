@@ -1,0 +1,42 @@
+import type { Queryable } from "../db/queryable.js";
+import { RecallgateError } from "../errors.js";
+import { claimScope, type Owner, type Scope, scopeJson } from "./scope.js";
+
+/** Who a caller says that a thread belongs to. What is left out isn't checked. */
+export type OwnerClaim = Partial<Owner>;
+
+export function threadNotFound(): RecallgateError {
+  return new RecallgateError(
+    "thread_not_found",
+    "There is no thread with that id.",
+    "Check the id with `recallgate threads list`, or send a message to start the thread.",
+  );
+}
+
+export function checkOwner(owner: Owner, claim: OwnerClaim): void {
+  const { tenantId = owner.tenantId, kind = owner.kind, name = owner.name } = claim;
+  if (tenantId === owner.tenantId && kind === owner.kind && name === owner.name) return;
+  throw new RecallgateError(
+    "wrong_owner",
+    "That thread belongs to another user or tenant.",
+    "Pass the userId and tenantId that it was started with, or use a new thread id.",
+  );
+}
+
+export async function findThreadScope(db: Queryable, threadId: string): Promise<Scope | undefined> {
+  const [row] = await db.query<{ scope: Scope }>(
+    `SELECT ${scopeJson("s")} AS scope FROM recallgate.threads t JOIN recallgate.scopes s ON s.id = t.scope_id
+     WHERE t.id = $1`,
+    [threadId],
+  );
+  return row?.scope;
+}
+
+/** Starts a thread unless it exists: the first owner wins, so check the owner afterwards. */
+export async function insertThread(db: Queryable, threadId: string, owner: Owner | Scope): Promise<void> {
+  const scope = "id" in owner ? owner : await claimScope(db, owner);
+  await db.query("INSERT INTO recallgate.threads (id, scope_id) VALUES ($1, $2) ON CONFLICT DO NOTHING", [
+    threadId,
+    scope.id,
+  ]);
+}

@@ -1,0 +1,57 @@
+import { isDeepStrictEqual } from "node:util";
+import type { StructuredToolInterface } from "@langchain/core/tools";
+import { Validator } from "@langchain/core/utils/json_schema";
+import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
+import { describeIssues, messageOf } from "../errors.js";
+
+type Args = Record<string, unknown>;
+export type Checked = { args: Args } | { problem: string };
+
+function isArgs(value: unknown): value is Args {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function asJson(value: unknown): unknown {
+  return JSON.parse(JSON.stringify(value, (_, item) => (typeof item === "bigint" ? String(item) : item)) ?? "null");
+}
+
+/**
+ * Validates arguments, and returns them as the tool will see them (defaults filled in, unknown keys dropped), so that
+ * the policy and the reviewer judge what really runs. Where a schema's transform can't be repeated, they stay as given.
+ */
+export async function checkArguments({ schema }: StructuredToolInterface, given: unknown): Promise<Checked> {
+  try {
+    const args = asJson(given);
+    if (!isArgs(args)) return { problem: "the arguments must be a JSON object" };
+    if (!isInteropZodSchema(schema)) {
+      const { valid, errors } = new Validator(schema as object).validate(args);
+      return valid ? { args } : { problem: errors.map(({ error }) => error).join(" ") };
+    }
+    const first = await interopSafeParseAsync(schema, args);
+    if (!first.success) return { problem: describeIssues(first.error.issues as Parameters<typeof describeIssues>[0]) };
+    const parsed = asJson(first.data);
+    const second = await interopSafeParseAsync(schema, parsed);
+    return { args: isArgs(parsed) && second.success && isDeepStrictEqual(second.data, first.data) ? parsed : args };
+  } catch (error) {
+    return { problem: messageOf(error) };
+  }
+}
+
+function fromJsonText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** Review UIs send every value as a string. This reads them back wherever the schema doesn't take the string. */
+export function coerceStrings(args: Args, jsonSchema: object): Args {
+  const properties = "properties" in jsonSchema && isArgs(jsonSchema.properties) ? jsonSchema.properties : {};
+  const entries = Object.entries(args).map(([key, value]) => {
+    if (typeof value !== "string" || !Object.hasOwn(properties, key)) return [key, value];
+    const alone = new Validator({ ...jsonSchema, required: [], properties: { [key]: properties[key] as object } });
+    return [key, alone.validate({ [key]: value }).valid ? value : fromJsonText(value)];
+  });
+  return Object.fromEntries(entries);
+}

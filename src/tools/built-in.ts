@@ -1,0 +1,29 @@
+import type { StructuredToolInterface } from "@langchain/core/tools";
+import { countToolTokens } from "../window/tokens.js";
+import { definitionOf } from "./toolbox.js";
+
+/** The most of a prompt that tools which nobody asked for may take. */
+const OPTIONAL_SHARE = 0.25;
+
+/**
+ * Adds to the user's tools those of `optional` that `wanted` names or, by default, as many as a small budget has room
+ * for, in order. A user's tool takes the place of a built-in one of the same name.
+ */
+export function withBuiltIns(
+  own: readonly StructuredToolInterface[],
+  optional: readonly StructuredToolInterface[],
+  { wanted, budget }: { wanted: boolean | readonly string[] | undefined; budget: number },
+): StructuredToolInterface[] {
+  const offered = optional.filter(({ name }) => !own.some((tool) => tool.name === name));
+  if (wanted !== undefined) {
+    return [...own, ...offered.filter(({ name }) => (typeof wanted === "boolean" ? wanted : wanted.includes(name)))];
+  }
+  const fits = (tools: readonly StructuredToolInterface[], limit: number): boolean => {
+    const definitions = tools.map(definitionOf);
+    // A token is at least a byte, which often saves loading the tokenizer at start-up.
+    return Buffer.byteLength(JSON.stringify(definitions)) <= limit || countToolTokens(definitions) <= limit;
+  };
+  while (offered.length > 0 && !(fits(offered, budget * OPTIONAL_SHARE) && fits([...own, ...offered], budget / 2)))
+    offered.pop();
+  return [...own, ...offered];
+}

@@ -1,0 +1,36 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { GraphDeps } from "../graph/deps.js";
+import { type Blocks, createBlocks } from "../memory/blocks/blocks.js";
+import type { SearchHit, SearchOptions } from "../memory/search/search.js";
+import type { Owner, ScopeRef } from "../threads/scope.js";
+import { actionContext } from "../tools/traits.js";
+import { createWindowMemory, type WindowMemory } from "../window/summaries.js";
+import { createThreadMemory, type ThreadMemory } from "./thread-memory.js";
+
+/** One user's or one space's memory. It can reach nobody else's. */
+export interface Memory extends ThreadMemory, WindowMemory {
+  readonly owner: Owner;
+  /** Labelled notes that are in every prompt. */
+  readonly blocks: Blocks;
+  /** Searches messages and every kind of memory, best first. */
+  search(query: string, options?: SearchOptions): Promise<SearchHit[]>;
+}
+
+export function createMemory(deps: GraphDeps, ref: ScopeRef): Memory {
+  return {
+    owner: ref.owner,
+    blocks: createBlocks(deps.db, ref),
+    ...createThreadMemory(deps, ref),
+    ...createWindowMemory(deps, ref),
+    async search(query, options) {
+      const scope = await ref.find();
+      return deps.search.search(scope ? [scope] : [], query, options);
+    },
+  };
+}
+
+/** Inside a tool: the memory of the thread's owner. `config` is the tool's second argument. */
+export function toolMemory(config: RunnableConfig): Memory {
+  actionContext(config);
+  return config.configurable?.memory;
+}

@@ -1,0 +1,60 @@
+import type { BaseMessage } from "@langchain/core/messages";
+import { actionPayloadSchema, EXPIRE_JOB, RESUME_JOB, resumeJob, resumePayloadSchema } from "../actions/jobs.js";
+import { findActions } from "../actions/queries.js";
+import { expireAction, type RecoveryDeps, reapRunning, strandedBatches } from "../actions/recovery.js";
+import type { Queryable } from "../db/queryable.js";
+import { hasCode } from "../errors.js";
+import { WAIT_KEY } from "../graph/guard.js";
+import type { AgentGraph } from "../graph/wiring.js";
+import { enqueue, type JobHandler } from "../jobs/request.js";
+
+export const SWEEP_JOB = { name: "actions.sweep", everyMs: 15_000 };
+const BUSY_RETRY_MS = 1000;
+
+/** Takes a thread on from where the ledger says it is. Returns its window afterwards. */
+export async function resumeThread(
+  graph: AgentGraph,
+  threadId: string,
+  { waitMs, signal }: { waitMs: number; signal?: AbortSignal },
+): Promise<BaseMessage[]> {
+  const state = await graph.invoke(null, { configurable: { thread_id: threadId, [WAIT_KEY]: waitMs }, signal });
+  return state.messages;
+}
+
+/** Whether the batch is still open, or the model has yet to see its results. */
+async function isUnfinished(db: Queryable, threadId: string, batchId: string): Promise<boolean> {
+  const rows = await db.query(
+    `SELECT FROM recallgate.threads t WHERE t.id = $1 AND (t.open_batch = $2 OR t.last_seq = (
+       SELECT max(message_seq) + count(*) FROM recallgate.actions WHERE batch_id = $2 HAVING every(status <> 'cancelled')))`,
+    [threadId, batchId],
+  );
+  return rows.length > 0;
+}
+
+/** The jobs that keep a decision, a deadline or a crash from leaving a thread stranded. */
+export function resumeHandlers(deps: RecoveryDeps, graph: AgentGraph): Record<string, JobHandler> {
+  const { db } = deps;
+  return {
+    async [RESUME_JOB](payload, { signal }) {
+      const batch = resumePayloadSchema.parse(payload);
+      if (!(await isUnfinished(db, batch.threadId, batch.batchId))) return;
+      try {
+        await resumeThread(graph, batch.threadId, { waitMs: 0, signal });
+      } catch (error) {
+        if (hasCode(error, "thread_not_found")) return;
+        if (!hasCode(error, "thread_busy")) throw error;
+        await enqueue(db, [{ ...resumeJob(batch), delayMs: undefined, runAt: new Date(Date.now() + BUSY_RETRY_MS) }]);
+      }
+    },
+
+    async [EXPIRE_JOB](payload) {
+      const [action] = await findActions(db, [actionPayloadSchema.parse(payload).actionId]);
+      if (action) await expireAction(deps, action);
+    },
+
+    async [SWEEP_JOB.name]() {
+      await reapRunning(deps);
+      await enqueue(db, await strandedBatches(db));
+    },
+  };
+}
