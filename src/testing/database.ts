@@ -89,7 +89,8 @@ export async function createEmbeddedTestDatabase(): Promise<TestDatabase & { tar
   await cp(template, dataDir, { recursive: true });
   return {
     target: { dataDir },
-    env: { RECALLGATE_DATA_DIR: dataDir },
+    // An inherited DATABASE_URL would win, and send the child's test data to a real database.
+    env: { RECALLGATE_DATA_DIR: dataDir, DATABASE_URL: "" },
     drop: () => rm(dataDir, { recursive: true, force: true }),
   };
 }
