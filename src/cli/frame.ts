@@ -1,0 +1,122 @@
+// Each file in commands/ exports `register(program: Command): void`, and is found without being listed anywhere;
+// commands/threads.ts is an example. `--help` loads them all, so at the top they import only types, "../frame.js",
+// "../output.js", "../progress.js", "../../errors.js" and node: modules, and the rest with `await import()` in the
+// action. An action throws to fail (failure.ts picks the exit code), and the process ends when it returns.
+import { userInfo } from "node:os";
+import { type Command, InvalidArgumentError } from "commander";
+import type { RecallgateOptions } from "../options.js";
+import type { Recallgate } from "../recallgate.js";
+import type { OwnerSelector } from "../threads/scope.js";
+import { INTERRUPTED } from "./failure.js";
+import { createProgress, type Progress } from "./progress.js";
+
+export interface CommonFlags {
+  user?: string;
+  space?: string;
+  tenant?: string;
+  thread?: string;
+  json?: boolean;
+}
+
+const FLAGS = {
+  user: ["-u, --user <id>", "the user"],
+  space: ["--space <name>", "a shared space, in place of a user"],
+  tenant: ["--tenant <id>", "the tenant"],
+  thread: ["-t, --thread <id>", "the thread"],
+  json: ["--json", "print JSON"],
+} as const;
+
+/** Adds those of the common flags that apply to a command. */
+export function withFlags(command: Command, ...names: (keyof CommonFlags)[]): Command {
+  for (const name of names) command.option(FLAGS[name][0], FLAGS[name][1]);
+  if (names.includes("space")) command.options.find((option) => option.name() === "space")?.conflicts("user");
+  return command;
+}
+
+const GROUPS = {
+  actions: "review what the agent wants to do, and see what it did",
+  memory: "search and edit what the agent remembers",
+};
+
+/** A command to which several files add subcommands. */
+export function group(program: Command, name: keyof typeof GROUPS): Command {
+  return program.commands.find((command) => command.name() === name) ?? program.command(name).description(GROUPS[name]);
+}
+
+/** Parses a flag such as `--limit`. */
+export function positiveInteger(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number of 1 or more.");
+  return Number(text);
+}
+
+/** Who is at the terminal: `RECALLGATE_USER`, else the login name. */
+export function defaultUser(): string {
+  try {
+    return process.env.RECALLGATE_USER?.trim() || userInfo().username;
+  } catch {
+    // A container may run under an id that has no login name.
+    return `uid-${process.getuid?.()}`;
+  }
+}
+
+/** Whose memory the flags name. With none, it is the one that `recallgate chat` uses. */
+export function ownerOf({ user, space, tenant: tenantId }: CommonFlags): OwnerSelector {
+  return space === undefined ? { tenantId, userId: user ?? defaultUser() } : { tenantId, space };
+}
+
+export interface Session {
+  /** Aborted by Ctrl-C or SIGTERM. A second one ends the process at once. */
+  signal: AbortSignal;
+  /** Resolves when `signal` aborts, and keeps the process alive until then: for commands that serve. */
+  stopped(): Promise<void>;
+  progress: Progress;
+}
+
+export interface GateChoices {
+  /** Runs background jobs too, unless the config file says not to. For commands that stay up. */
+  worker?: boolean;
+  /** Changes what the config file gave. */
+  adjust?(options: RecallgateOptions): RecallgateOptions | Promise<RecallgateOptions>;
+}
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+/** npm and the terminal may each deliver the same Ctrl-C. */
+const SAME_SIGNAL_MS = 200;
+
+/** Opens a gate as `.env` and the config file describe it, and closes it whatever `work` does. */
+export async function withGate<Result>(
+  work: (gate: Recallgate, session: Session) => Promise<Result>,
+  { worker = false, adjust = (options) => options }: GateChoices = {},
+): Promise<Result> {
+  const stop = new AbortController();
+  const { signal } = stop;
+  let firstAt = 0;
+  const onSignal = (): void => {
+    if (signal.aborted && Date.now() - firstAt > SAME_SIGNAL_MS) process.exit(INTERRUPTED);
+    firstAt ||= Date.now();
+    stop.abort();
+  };
+  const stopped = (): Promise<void> =>
+    new Promise((resolve) => (signal.aborted ? resolve() : signal.addEventListener("abort", () => resolve())));
+  const keepAlive = setInterval(() => {}, 2 ** 30);
+  const progress = createProgress();
+  for (const name of SIGNALS) process.on(name, onSignal);
+  let gate: Recallgate | undefined;
+  try {
+    const [{ loadOptions }, { openRecallgate }] = await Promise.all([
+      import("../config/options.js"),
+      import("../recallgate.js"),
+    ]);
+    const options = await loadOptions();
+    const jobs = worker ? options.jobs : { ...options.jobs, worker: false };
+    gate = await openRecallgate(await adjust({ onProgress: progress.update, ...options, jobs }));
+    progress.clear();
+    signal.throwIfAborted();
+    return await work(gate, { signal, stopped, progress });
+  } finally {
+    progress.clear();
+    await gate?.close();
+    clearInterval(keepAlive);
+    for (const name of SIGNALS) process.off(name, onSignal);
+  }
+}

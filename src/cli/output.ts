@@ -1,0 +1,66 @@
+import pc from "picocolors";
+import { visible } from "../actions/visible.js";
+
+/** Colours, when standard output is a terminal that wants them. */
+export const style = pc.createColors(
+  !process.env.NO_COLOR && (!!process.env.FORCE_COLOR || (!!process.stdout.isTTY && process.env.TERM !== "dumb")),
+);
+
+/** Text from a user, a model or a tool, with escapes and direction overrides spelled out. Emoji and joiners stay. */
+export function safe(text: string): string {
+  return text.replaceAll("\r\n", "\n").replace(/[\p{Cc}\p{Zl}\p{Zp}\u202A-\u202E\u2066-\u2069]/gu, visible);
+}
+
+/** `safe` text on one line, with a sign where it is cut. */
+export function oneLine(text: string, max = 80): string {
+  const characters = [
+    ...safe(
+      text
+        .slice(0, max * 4)
+        .replace(/\s+/g, " ")
+        .trim(),
+    ),
+  ];
+  const isCut = characters.length > max || text.length > max * 4;
+  return isCut ? `${characters.slice(0, max - 1).join("")}…` : characters.join("");
+}
+
+/** JSON leaves C1 controls and direction overrides raw, and a terminal would obey them. */
+export function toJson(value: unknown, indent?: number): string {
+  return JSON.stringify(value ?? null, null, indent).replace(
+    /[\u007F-\u009F\u2028-\u202E\u2066-\u2069]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** A line of the result, on standard output. */
+export function print(line = ""): void {
+  process.stdout.write(`${line}\n`);
+}
+
+/** A line about the work, on standard error. */
+export function note(line: string): void {
+  process.stderr.write(`${line}\n`);
+}
+
+/** Prints `value` for `--json`, else what `forPeople` makes of it, which must pass others' text through `safe`. */
+export function output<Value>(flags: { json?: boolean }, value: Value, forPeople: (value: Value) => string): void {
+  print(flags.json ? toJson(value, 2) : forPeople(value));
+}
+
+/** Local time, to the minute. */
+export function when(date: Date): string {
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
+}
+
+/** Aligned columns. Each cell is made safe and put on one line; the last column is cut at 80 characters. */
+export function table(header: string[], rows: (string | number | undefined)[][]): string {
+  const last = header.length - 1;
+  const cells = rows.map((row) => row.map((cell, column) => oneLine(String(cell ?? "-"), column === last ? 80 : 256)));
+  const widths = header.map((title, column) =>
+    cells.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), title.length),
+  );
+  const align = (row: string[]): string =>
+    row.map((cell, column) => (column === last ? cell : cell.padEnd(widths[column] ?? 0))).join("  ");
+  return [style.dim(align(header.map((title) => title.toUpperCase()))), ...cells.map(align)].join("\n");
+}
