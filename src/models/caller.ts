@@ -76,7 +76,7 @@ export function createModelCaller(setup: {
     let correction: string | undefined;
     for (let corrections = 0; ; corrections++) {
       const { messages: prompt, tokens } = await buildPrompt(correction);
-      const result = await withRetries({ endpoints, options, logger, signal }, async (endpoint) => {
+      const result = await withRetries({ endpoints, options, logger, signal, canShorten: true }, async (endpoint) => {
         const attempt = {
           model: endpoint.model,
           ask: (streamed: boolean) => ask(endpoint, { prompt, tools: tools.definitions, streamed, options, signal }),

@@ -18,6 +18,8 @@ interface RetryPlan {
   options: ModelOptions;
   logger: Logger;
   signal: AbortSignal | undefined;
+  /** Whether the caller can shorten its prompt, which is a better cure for an overflow than a lesser model. */
+  canShorten?: boolean;
 }
 
 /** A failure that another try of the same model would only repeat. */
@@ -32,7 +34,7 @@ export class Unusable extends Error {
 
 /** Tries each model in turn, each a bounded number of times, until `attempt` succeeds. */
 export async function withRetries<Result>(
-  { endpoints, options, logger, signal }: RetryPlan,
+  { endpoints, options, logger, signal, canShorten }: RetryPlan,
   attempt: (endpoint: Endpoint) => Promise<Result>,
 ): Promise<Result> {
   const failures: (Failure & { model: string })[] = [];
@@ -58,8 +60,7 @@ export async function withRetries<Result>(
         await sleep(waitMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
       }
     }
-    // The prompt is at fault, not the server: a shorter one is a better cure than a lesser model.
-    if (failures.at(-1)?.kind === "overflow") break;
+    if (canShorten && failures.at(-1)?.kind === "overflow") break;
   }
   throw errorOf(failures);
 }

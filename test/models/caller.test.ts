@@ -156,6 +156,11 @@ describe("complete", () => {
     await expect(caller.complete(prompt)).rejects.toMatchObject({ code: "model_failed" });
   });
 
+  it("gives a prompt that is too long to the next model", async () => {
+    server.script([{ status: 413 }, "Text"]);
+    expect((await callerOf([server.model(), server.model()]).complete(prompt)).text).toBe("Text");
+  });
+
   it("stops waiting for a retry when aborted", async () => {
     server.script([{ status: 429, headers: { "retry-after": "25" } }]);
     const signal = AbortSignal.timeout(200);

@@ -34,11 +34,14 @@ function sourcesIn(items: RecalledText[], earlier: BaseMessage[]): Source[] {
       ...summary.toReversed().map((line) => ({ text: line.replace(/^- (user: )?/i, ""), where: "the summary" })),
     ];
   });
-  const recalled = items.map(({ text, kind, date, trust }) => ({
-    text,
-    where: `${trust === "untrusted" ? "untrusted " : ""}${kind}, ${date}`,
-    recalled: true,
-  }));
+  // A recalled message comes with its neighbours, each after its speaker.
+  const recalled = items.flatMap(({ text, kind, date, trust }) =>
+    (kind === "message" ? text.split(/\n(?=(?:user|assistant|tool)\b[^:\n]{0,80}: )/) : [text]).map((part) => ({
+      text: part.replace(/^user: /, ""),
+      where: `${trust === "untrusted" ? "untrusted " : ""}${kind}, ${date}`,
+      recalled: true,
+    })),
+  );
   return [...window, ...recalled]
     .map((source) => ({ ...source, text: source.text.trim() }))
     .filter(({ text }) => text !== "" && !isOnlyQuestion(text) && !text.includes("[offline model]"));
