@@ -1,5 +1,5 @@
 import { AIMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
-import { AzureChatOpenAI, ChatOpenAICompletions } from "@langchain/openai";
+import { AzureChatOpenAI, ChatOpenAI, ChatOpenAICompletions } from "@langchain/openai";
 import { initChatModel } from "langchain/chat_models/universal";
 import { afterAll, beforeEach, describe, expect, it } from "vitest";
 import { startScriptedServer } from "../../src/testing/scripted-server.js";
@@ -192,4 +192,31 @@ describe.each([false, true])("models built on ChatOpenAI, streamed: %s", (stream
     expect(server.requests[1].messages[2].reasoning_content).toBe("Hm.");
     expect(JSON.stringify(server.requests[1].headers)).toContain("key-1234");
   });
+});
+
+it.each([false, true])("the Responses API gets no item that names its own call ids, streamed: %s", async (streamed) => {
+  const call = { type: "function_call", id: "fc_1", call_id: "call_1", name: "refund", arguments: '{"amount":12}' };
+  const reasoning = { type: "reasoning", id: "rs_1", summary: [] };
+  const response = { id: "resp_1", object: "response", status: "completed", model: "m", output: [reasoning, call] };
+  const events = [
+    { type: "response.output_item.added", output_index: 1, item: { ...call, arguments: "" } },
+    { type: "response.function_call_arguments.delta", output_index: 1, delta: call.arguments },
+    { type: "response.completed", response },
+  ];
+  const bodies = [];
+  async function fetch(_url, { body }) {
+    bodies.push(JSON.parse(body));
+    return streamed
+      ? new Response(events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(""))
+      : Response.json(response);
+  }
+  const caller = callerOf(
+    new ChatOpenAI({ apiKey: "key", useResponsesApi: true, configuration: { baseURL: server.url, fetch } }),
+  );
+  const proposal = await propose(caller, { streamed });
+  expect(proposal).toMatchObject({ calls: [{ name: "refund", args: { amount: 12 } }], warnings: [] });
+  await propose(caller, { streamed, messages: afterCall(proposal) });
+  expect(bodies[1].tools.map(({ name }) => name)).toEqual(["refund", "ping"]);
+  expect(bodies[1].input.slice(-2).map((item) => item.call_id)).toEqual([proposal.calls[0].id, proposal.calls[0].id]);
+  expect(JSON.stringify(bodies[1])).not.toMatch(/fc_1|rs_1|call_1/);
 });
