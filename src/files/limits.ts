@@ -1,0 +1,53 @@
+import { RecallgateError } from "../errors.js";
+
+export const MEBIBYTE = 1024 * 1024;
+
+export interface FileLimits {
+  /** The most bytes of the file as it is saved. */
+  maxBytes: number;
+  /** The most bytes that a compressed file may unpack to. */
+  maxUnpackedBytes: number;
+  /** The deepest nesting of JSON arrays and objects. */
+  maxDepth: number;
+  /** The most characters of a JSON value that has to be held whole. */
+  maxValueLength: number;
+}
+
+export interface FileOptions extends Partial<FileLimits> {
+  /** What messages call the file. Default: its path. */
+  name?: string;
+}
+
+export type FileSettings = FileLimits & { name: string };
+
+/** The defaults suit a file that is read whole. Whoever streams one passes higher limits. */
+export function settingsOf(options: FileOptions, source?: unknown): FileSettings {
+  const maxBytes = options.maxBytes ?? 64 * MEBIBYTE;
+  return {
+    name: options.name ?? (typeof source === "string" ? source : "The input"),
+    maxBytes,
+    maxUnpackedBytes: options.maxUnpackedBytes ?? maxBytes,
+    maxDepth: options.maxDepth ?? 100,
+    maxValueLength: options.maxValueLength ?? 64 * MEBIBYTE,
+  };
+}
+
+export function formatSize(bytes: number): string {
+  const units: [string, number][] = [
+    ["GiB", 1024 * MEBIBYTE],
+    ["MiB", MEBIBYTE],
+    ["KiB", 1024],
+  ];
+  const [unit, size] = units.find(([, size]) => bytes >= size) ?? ["bytes", 1];
+  return `${Number((bytes / size).toFixed(1))} ${unit}`;
+}
+
+export function tooLarge({ name, maxBytes }: FileSettings): RecallgateError {
+  const problem = `${name} is larger than the limit of ${formatSize(maxBytes)}.`;
+  return new RecallgateError("too_large", problem, "Split it into smaller files.");
+}
+
+export function unpacksTooLarge({ name, maxUnpackedBytes }: FileSettings): RecallgateError {
+  const problem = `${name} unpacks to more than the limit of ${formatSize(maxUnpackedBytes)}.`;
+  return new RecallgateError("too_large", problem, "Unpack it and split it into smaller files.");
+}

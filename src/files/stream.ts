@@ -1,0 +1,88 @@
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { pipeline, Readable } from "node:stream";
+import { createGunzip } from "node:zlib";
+import { createDecoder } from "./decoder.js";
+import { detectEncoding, HEAD_BYTES, isGzip } from "./encoding.js";
+import { explainReadFailure } from "./failures.js";
+import { type FileOptions, type FileSettings, settingsOf, tooLarge, unpacksTooLarge } from "./limits.js";
+
+/** A path, a file's bytes, or a Node or web stream of them. */
+export type FileSource = string | Uint8Array | AsyncIterable<Uint8Array | string>;
+export type Chunks = AsyncIterable<Uint8Array>;
+
+const CHUNK_BYTES = 64 * 1024;
+
+async function* limited(chunks: Chunks, maxBytes: number, refusal: () => Error): AsyncGenerator<Uint8Array> {
+  let total = 0;
+  for await (const chunk of chunks) {
+    total += chunk.length;
+    if (total > maxBytes) throw refusal();
+    yield chunk;
+  }
+}
+
+async function* chunksOf(source: FileSource, settings: FileSettings): AsyncGenerator<Uint8Array> {
+  if (typeof source === "string") {
+    if ((await stat(source)).size > settings.maxBytes) throw tooLarge(settings);
+    yield* createReadStream(source);
+  } else if (source instanceof Uint8Array) {
+    if (source.length > settings.maxBytes) throw tooLarge(settings);
+    for (let at = 0; at < source.length; at += CHUNK_BYTES) yield source.subarray(at, at + CHUNK_BYTES);
+  } else {
+    for await (const chunk of source) yield typeof chunk === "string" ? Buffer.from(chunk) : chunk;
+  }
+}
+
+/** A source's bytes as they are saved, up to `maxBytes`. */
+export async function* streamBytes(source: FileSource, settings: FileSettings): AsyncGenerator<Uint8Array> {
+  try {
+    yield* limited(chunksOf(source, settings), settings.maxBytes, () => tooLarge(settings));
+  } catch (error) {
+    throw explainReadFailure(error, settings);
+  }
+}
+
+/** Looks at a stream's first bytes. `all` still starts with them. */
+export async function peek(chunks: Chunks): Promise<{ head: Uint8Array; all: Chunks }> {
+  const iterator = chunks[Symbol.asyncIterator]();
+  let head = Buffer.alloc(0);
+  while (head.length < HEAD_BYTES) {
+    const next = await iterator.next();
+    if (next.done) break;
+    head = Buffer.concat([head, next.value]);
+  }
+  async function* all(): AsyncGenerator<Uint8Array> {
+    try {
+      yield head;
+      for (let next = await iterator.next(); !next.done; next = await iterator.next()) yield next.value;
+    } finally {
+      await iterator.return?.();
+    }
+  }
+  return { head, all: all() };
+}
+
+function gunzipped(chunks: Chunks, settings: FileSettings): Chunks {
+  // A failure of either stream reaches whoever iterates over the last one, so the callback has nothing to do.
+  const unpacked = pipeline(Readable.from(chunks), createGunzip({ chunkSize: CHUNK_BYTES }), () => {});
+  return limited(unpacked, settings.maxUnpackedBytes, () => unpacksTooLarge(settings));
+}
+
+/** A source's text, piece by piece, decoded as `decodeText` does. */
+export async function* streamText(source: FileSource, options: FileOptions = {}): AsyncGenerator<string> {
+  const settings = settingsOf(options, source);
+  try {
+    const saved = await peek(streamBytes(source, settings));
+    const { head, all } = isGzip(saved.head) ? await peek(gunzipped(saved.all, settings)) : saved;
+    let decode: ReturnType<typeof createDecoder> | undefined;
+    for await (const chunk of all) {
+      // Inside the loop, so that a refusal closes the file.
+      decode ??= createDecoder(detectEncoding(head, settings.name), settings.name);
+      yield decode(chunk, false);
+    }
+    if (decode) yield decode(new Uint8Array(), true);
+  } catch (error) {
+    throw explainReadFailure(error, settings);
+  }
+}
