@@ -1,6 +1,6 @@
 // The scripts that run on a bare clone are JavaScript, because nothing that reads TypeScript is installed yet.
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -35,6 +35,8 @@ export function ensureInstalled() {
     console.error(`Recallgate can't run on Node ${process.versions.node}. Install Node 20.19 or newer.`);
     process.exit(1);
   }
+  // A linked folder belongs to another checkout, and `npm ci` would empty it.
+  if (lstatSync(join(ROOT, "node_modules"), { throwIfNoEntry: false })?.isSymbolicLink()) return;
   const { dependencies, devDependencies } = readJson("package.json");
   // npm writes this file last, so an install that was cut short doesn't count.
   const installed = readJson("node_modules/.package-lock.json")?.packages ?? {};

@@ -19,6 +19,13 @@ function isConnectionFailure(error: unknown): boolean {
   return /^(Connection terminated|timeout exceeded|timeout expired|Client .* not queryable)/.test(error.message);
 }
 
+function isOutage(error: unknown, state: string | undefined): boolean {
+  if (state === undefined) return isConnectionFailure(error);
+  // A pooler reports its outages as 08P01. From Postgres itself, which names a routine, that is a malformed statement.
+  if (state === "08P01" && error instanceof Error && "routine" in error && error.routine) return false;
+  return UNAVAILABLE.test(state);
+}
+
 /** A failure to reach or log in to the database. */
 export function unavailable(error: unknown, description = "The database"): RecallgateError {
   if (error instanceof RecallgateError) return error;
@@ -45,7 +52,7 @@ export function translateDatabaseError(error: unknown): RecallgateError {
     const problem = "The data that this write belongs to has been erased.";
     return new RecallgateError("erased", problem, "Start again with a new thread or memory handle.", options);
   }
-  if (state === undefined ? isConnectionFailure(error) : UNAVAILABLE.test(state)) return unavailable(error);
+  if (isOutage(error, state)) return unavailable(error);
   const problem = `A database statement failed (${state === undefined ? "" : `SQLSTATE ${state}: `}${messageOf(error)}).`;
   const remedy =
     state === "42501"

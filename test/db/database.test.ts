@@ -78,6 +78,10 @@ describe("errors", () => {
     expect(process.exitCode).toBeUndefined();
   });
 
+  test("a statement with too few parameters isn't taken for an outage", async () => {
+    await expect(db.query("SELECT $1::int, $2::int", [1])).rejects.toMatchObject({ code: "database_failed" });
+  });
+
   test("a database migrated by a newer release is refused", async () => {
     await db.query("INSERT INTO recallgate.migrations (id, name) VALUES (999, '999_future.sql')");
     const error = await openDatabase(fixture.target, hooks).catch((thrown) => thrown);
