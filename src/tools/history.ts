@@ -49,7 +49,7 @@ export function historyTools({ db, search, budget = 8000 }: HistoryToolParts): S
       const limit = Math.max(2, Math.min(HITS, Math.floor(pageTokens / 100)));
       // The request that led to this search would otherwise be its best match.
       const hits = (await search(action.scope, query, { limit: limit + 1 }))
-        .filter(({ id, threadId }) => id !== action.turnId || threadId !== action.threadId)
+        .filter(({ id, threadId, text }) => text !== "" && (id !== action.turnId || threadId !== action.threadId))
         .slice(0, limit);
       if (hits.length === 0) return "Nothing found. Try other words.";
       const share = Math.max(40, pageTokens / hits.length - 50);

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, test } from "vitest";
 import { openDatabase } from "../../src/db/open.js";
 import { createLogger } from "../../src/logger.js";
 import { blocksJson, readPromptBlocks } from "../../src/memory/blocks/block.js";
@@ -7,12 +7,8 @@ import { createTestDatabase } from "../../src/testing/index.js";
 import { claimScope, fixedScopeRef, parseOwner, scopeRef } from "../../src/threads/scope.js";
 import { blockTools } from "../../src/tools/blocks.js";
 
-let database;
-let db;
-beforeAll(async () => {
-  database = await createTestDatabase();
-  db = await openDatabase(database.target, { logger: createLogger("silent") });
-});
+const database = await createTestDatabase();
+const db = await openDatabase(database.target, { logger: createLogger("silent") });
 afterAll(async () => {
   await db.close();
   await database.drop();

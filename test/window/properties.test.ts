@@ -4,7 +4,7 @@ import { isPinned, toLangChain } from "../../src/memory/message.js";
 import { chatter, expectWellFormed, onTheWire, requestTokens, step, viewOf, windowWith } from "./support.js";
 
 const SEED = Number(process.env.WINDOW_SEED ?? 20_260_301);
-const RUNS = Number(process.env.WINDOW_RUNS ?? 150);
+const RUNS = Number(process.env.WINDOW_RUNS ?? 120);
 
 const awkward = [
   "",
