@@ -70,13 +70,17 @@ export async function fork(
   Object.assign(run, { summary, synced: false } satisfies Partial<Run>);
 }
 
+function differsFrom(others: readonly NewMessage[], { id, content }: NewMessage): boolean {
+  return others.some((other) => other.id === id && !isDeepStrictEqual(other.content, content));
+}
+
 function isPlain({ role, toolCalls }: NewMessage): boolean {
   return role !== "tool" && toolCalls === undefined;
 }
 
 /**
- * Carries a state update over to the transcript. An edit abandons the message and all that followed it, and adds them
- * again as edited. Tool calls and their results are the ledger's, so changes to those are dropped.
+ * Carries a state update over to the transcript. An edit abandons the message and all that followed it, and adds the
+ * new wording. Tool calls and their results are the ledger's, so changes to those are dropped.
  */
 export async function adoptUpdate(
   deps: GraphDeps,
@@ -85,15 +89,14 @@ export async function adoptUpdate(
   after: BaseMessage[],
 ): Promise<void> {
   const [old, updated] = [before.map(fromLangChain), after.map(fromLangChain).filter(isPlain)];
-  const current = new Map(updated.map((message) => [message.id, message]));
   const remaining = new Set(after.map(({ id }) => id));
-  const isEdited = ({ id, content }: NewMessage): boolean =>
-    current.has(id) && !isDeepStrictEqual(current.get(id)?.content, content);
-
-  const firstEdit = old.findIndex((message) => isPlain(message) && isEdited(message));
+  const firstEdit = old.findIndex((message) => isPlain(message) && differsFrom(updated, message));
   const untouched = old.slice(0, firstEdit < 0 ? undefined : firstEdit).filter(({ id }) => remaining.has(id));
   const kept = new Set(untouched.map(({ id }) => id));
-  const added = updated.filter(({ id }) => !kept.has(id));
+  const followed = new Set(firstEdit < 0 ? [] : old.slice(firstEdit).map(({ id }) => id));
+  const added = updated.filter(
+    (message) => !kept.has(message.id) && (!followed.has(message.id) || differsFrom(old, message)),
+  );
   if (added.length === 0 && kept.size === old.length) return;
   for (const message of added) checkMessageSize(message, deps.threadOptions.maxMessageBytes);
 

@@ -42,6 +42,8 @@ export async function compact(deps: GraphDeps, run: Run, messages: BaseMessage[]
   if (!summary) return;
   await storeSummary(deps.db, run.lease, summary);
   run.summary = summary;
+  // The search left out the window, and so missed what has just been evicted.
+  run.recalled = undefined;
 }
 
 /** The updates that take from `messages` what the summary covers. */

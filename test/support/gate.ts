@@ -91,3 +91,12 @@ export function refunds(...amounts) {
 
 export const lastText = (state) => state.messages.at(-1).content;
 export const requestsOf = (state) => state.__interrupt__?.[0].value.actionRequests ?? [];
+
+/** A promise that a test resolves with `open(value)`. */
+export function latch() {
+  let open;
+  const opened = new Promise((resolve) => {
+    open = resolve;
+  });
+  return Object.assign(opened, { open });
+}

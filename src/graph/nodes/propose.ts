@@ -51,6 +51,7 @@ async function askOrCompact(
   await compact(deps, run, state.messages, true);
   const removed = evictions(deps, run, state.messages);
   const rest = state.messages.filter(({ id }) => !removed.some((removal) => removal.id === id));
+  await recallFor(deps, run, rest);
   return { ...(await ask(deps, run, rest, config, true)), update: { messages: removed, summary: run.summary ?? null } };
 }
 
