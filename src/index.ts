@@ -24,8 +24,14 @@ export { type ActionContext, actionContext, type ToolTraits } from "./tools/trai
 export type { Actions, Decided, DecideOptions } from "./turns/actions.js";
 export { type Memory, toolMemory } from "./turns/memory.js";
 export type { MessageInput } from "./turns/thread-memory.js";
-export type { WindowOptions } from "./window/options.js";
 export type { Importance } from "./window/importance.js";
-export { alternateRoles, type Processor, type PromptDraft, tokenLimiter, toolResultFilter } from "./window/processors.js";
+export type { WindowOptions } from "./window/options.js";
+export {
+  alternateRoles,
+  type Processor,
+  type PromptDraft,
+  tokenLimiter,
+  toolResultFilter,
+} from "./window/processors.js";
 export type { ReplyExplanation } from "./window/summaries.js";
 export type { Summary } from "./window/summary.js";
