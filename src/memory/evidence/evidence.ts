@@ -1,0 +1,56 @@
+import type { MemoryKind, Trust } from "../recalled.js";
+
+/** A message, memory or other part of the prompt that an action rests on. Plain JSON. */
+export interface EvidenceItem {
+  kind: MemoryKind | "block" | "instructions" | "summary" | "tool";
+  trust: Trust;
+  threadId?: string;
+  /** The shared space that holds it. */
+  space?: string;
+  /** For a message: its role, or the tool whose result it is. */
+  from?: string;
+  /** ISO 8601. */
+  date?: string;
+  /** Set if it had already ended when the model was given it. */
+  validTo?: string;
+  /** What has happened to it since. A forgotten item has no `text`. */
+  changed?: "superseded" | "forgotten";
+  /** For a block its label, and for a tool's own schema the tool's name. */
+  id: string;
+  /** An excerpt, for messages and memories. It is other people's text: show it as text. */
+  text?: string;
+}
+
+/** The most trusted place where a value appears. What the agent said counts only if no untrusted text has it too. */
+export type ArgumentOrigin = Trust | "reviewer" | "nowhere";
+
+export interface ArgumentEvidence {
+  /** Such as `to` or `items[0].sku`. */
+  path: string;
+  /** The value, shortened, or the address or link inside it that this entry is about. */
+  value: string;
+  origin: ArgumentOrigin;
+  foundIn: EvidenceItem[];
+}
+
+/** What an action rests on. */
+export interface Evidence {
+  /** What the model was given from memory. */
+  memories: EvidenceItem[];
+  arguments: ArgumentEvidence[];
+}
+
+const PHRASES: Record<ArgumentOrigin, string> = {
+  user: "comes from the user",
+  operator: "comes from the operator",
+  agent: "appears only in the agent's own words",
+  untrusted: "appears ONLY IN UNTRUSTED TEXT",
+  reviewer: "was set by a reviewer",
+  nowhere: "appears in no message or memory",
+};
+
+/** One sentence on where an argument comes from. It quotes nothing. */
+export function describeOrigin({ path, origin, foundIn: [first] }: ArgumentEvidence): string {
+  const place = first?.from === undefined || first.from === first.trust ? first?.kind : `${first.kind} from ${first.from}`;
+  return `${path} ${PHRASES[origin]}${place ? ` (${place})` : ""}.`;
+}
