@@ -12,12 +12,9 @@ CREATE TRIGGER source_gone AFTER DELETE ON recallgate.memory_sources
 
 CREATE FUNCTION recallgate.drop_profile_line(scope bigint, line text) RETURNS void LANGUAGE sql AS $$
   UPDATE recallgate.blocks b
-  SET value = btrim(replace(E'\n' || replace(b.value, E'\n' || line || E'\n', E'\n') || E'\n', E'\n' || line || E'\n', E'\n'), E'\n'),
+  SET value = array_to_string(array_remove(string_to_array(b.value, E'\n'), line), E'\n'),
       version = version + 1, updated_at = now()
-  WHERE b.scope_id = scope AND b.thread_id IS NULL AND b.label = 'profile' AND strpos(b.value, line) > 0;
-  -- Somebody may have written on in that line.
-  UPDATE recallgate.blocks b SET value = replace(b.value, line, '')
-  WHERE b.scope_id = scope AND b.thread_id IS NULL AND b.label = 'profile' AND strpos(b.value, line) > 0;
+  WHERE b.scope_id = scope AND b.thread_id IS NULL AND b.label = 'profile' AND line = ANY (string_to_array(b.value, E'\n'));
 $$;
 
 -- A transaction's id is its epoch, so that a thousand writes in one change the row once.

@@ -51,6 +51,7 @@ const PHRASES: Record<ArgumentOrigin, string> = {
 
 /** One sentence on where an argument comes from. It quotes nothing. */
 export function describeOrigin({ path, origin, foundIn: [first] }: ArgumentEvidence): string {
-  const place = first?.from === undefined || first.from === first.trust ? first?.kind : `${first.kind} from ${first.from}`;
+  const place =
+    first?.from === undefined || first.from === first.trust ? first?.kind : `${first.kind} from ${first.from}`;
   return `${path} ${PHRASES[origin]}${place ? ` (${place})` : ""}.`;
 }
