@@ -5,6 +5,7 @@ import { RecallgateError } from "../errors.js";
 import type { Block } from "../memory/blocks/block.js";
 import { appended, checkVersion, parseLabel, readBlocks, writeBlock } from "../memory/blocks/store.js";
 import { redactSecrets } from "../memory/secrets.js";
+import { optionalField } from "./optional-field.js";
 import { actionContext, type ToolTraits } from "./traits.js";
 
 /** The block for the task at hand. Each thread has its own. */
@@ -13,10 +14,9 @@ export const SCRATCHPAD = "scratchpad";
 const editSchema = z.object({
   label: z.string(),
   text: z.string(),
-  // Some models send null for what they leave out.
-  old: z.string().nullish(),
+  old: optionalField(z.string()),
   // Named so that a model which fills in every field doesn't overwrite a block that it meant to add to.
-  overwriteVersion: z.number().nullish(),
+  overwriteVersion: optionalField(z.number()),
 });
 
 /** Each form of edit either keeps what is there or shows that the model has seen it, so nothing is overwritten unseen. */

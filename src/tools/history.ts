@@ -8,6 +8,7 @@ import { readTranscript } from "../memory/transcript.js";
 import type { Scope } from "../threads/scope.js";
 import { headOf } from "../window/cut.js";
 import { countTokens, safeIndex } from "../window/tokens.js";
+import { optionalField } from "./optional-field.js";
 import { actionContext, type ToolTraits } from "./traits.js";
 
 export interface HistoryHit {
@@ -90,7 +91,7 @@ export function historyTools({ db, search, budget = 8000 }: HistoryToolParts): S
     {
       name: "read_message",
       description: "Read a cut or old message in pieces.",
-      schema: z.object({ id: z.string(), offset: z.number().nullish(), thread: z.string().nullish() }),
+      schema: z.object({ id: z.string(), offset: optionalField(z.number()), thread: optionalField(z.string()) }),
       metadata,
     },
   );
