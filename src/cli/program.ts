@@ -37,7 +37,7 @@ export async function createProgram(): Promise<Command> {
     })
     .hook("preAction", async (self) => {
       const { loadEnvFile } = await import("../config/env-file.js");
-      await loadEnvFile();
+      loadEnvFile();
       const { config } = self.opts<{ config?: string }>();
       if (config !== undefined) process.env.RECALLGATE_CONFIG = config;
     });

@@ -1,0 +1,90 @@
+import { type StructuredToolInterface, tool } from "@langchain/core/tools";
+import { z } from "zod";
+import { messageOf, parseOrThrow, RecallgateError } from "../errors.js";
+import { actionContext, type ToolTraits } from "./traits.js";
+
+const CONNECT_TIMEOUT_MS = 15_000;
+
+// Bare addresses only: a display name could show the reviewer one recipient while the mail goes to another.
+const ADDRESS = /^[\w.!#$%&'*+/=?^`{|}~-]+@[a-z\d]([a-z\d.-]*[a-z\d])?$/i;
+const addressSchema = z
+  .string()
+  .max(254)
+  .refine((text) => ADDRESS.test(text), "expected one bare address, such as ada@example.com");
+const recipientsSchema = z.union([addressSchema, z.array(addressSchema).min(1).max(50)]);
+
+const mailSchema = z.strictObject({
+  to: recipientsSchema.describe("An address, or a list of them"),
+  cc: recipientsSchema.nullish(),
+  subject: z
+    .string()
+    .max(500)
+    .refine((text) => !/[\p{Cc}\p{Zl}\p{Zp}]/u.test(text), "expected one line, without control characters"),
+  body: z.string().max(1_000_000).describe("Plain text"),
+});
+
+const optionsSchema = z.strictObject({
+  /** `smtp://user:password@host:587`, or `smtps://` for TLS from the start. */
+  url: z.url({ protocol: /^smtps?$/, hostname: /./, error: "expected a URL like smtps://user:password@host:465" }),
+  /** `ada@example.com` or `Ada <ada@example.com>`. Default: the URL's user, if that is an address. */
+  from: z
+    .string()
+    .regex(/^([^\p{Cc}<>]*<[^\s<>@]+@[^\s<>@]+>|[^\s<>@]+@[^\s<>@]+)$/u, "expected an address")
+    .optional(),
+});
+
+export type EmailOptions = z.input<typeof optionsSchema>;
+
+function decoded(text: string): string {
+  return new URLSearchParams(`_=${text.replace(/[+&]/g, encodeURIComponent)}`).get("_") ?? text;
+}
+
+/** `send_email`, over SMTP. It is reviewed unless the policy says otherwise, and connects only when it runs. */
+export function emailTool(options: EmailOptions): StructuredToolInterface {
+  const { url, from: sender } = parseOrThrow(optionsSchema, options, {
+    code: "invalid_option",
+    what: "The email settings",
+    remedy: "Correct SMTP_URL or SMTP_FROM. Percent-encode special characters in the password.",
+  });
+  const { username, password } = new URL(url);
+  const from = sender ?? (ADDRESS.test(decoded(username)) ? decoded(username) : "recallgate@localhost");
+  const domain = /@([^@>]+)>?$/.exec(from)?.[1];
+
+  async function send({ to, cc, subject, body }: z.infer<typeof mailSchema>, key: string): Promise<string> {
+    const { createTransport } = await import("nodemailer");
+    const transport = createTransport({ url, connectionTimeout: CONNECT_TIMEOUT_MS });
+    const messageId = `<${key}@${domain}>`;
+    try {
+      const { accepted, rejected } = await transport.sendMail({
+        ...{ from, to, subject, messageId },
+        cc: cc ?? undefined,
+        text: body,
+      });
+      const refused = rejected.length > 0 ? ` The server refused ${rejected.join(", ")}.` : "";
+      return `Sent to ${accepted.join(", ")} as ${messageId}.${refused}`;
+    } catch (cause) {
+      const reason = password ? messageOf(cause).replaceAll(decoded(password), "***") : messageOf(cause);
+      throw new RecallgateError("tool_unavailable", `Sending failed (${reason}).`, adviceFor(cause), { cause });
+    } finally {
+      transport.close();
+    }
+  }
+
+  return tool((mail, config) => send(mail, actionContext(config).idempotencyKey), {
+    name: "send_email",
+    description: "Send a plain-text email.",
+    schema: mailSchema,
+    metadata: { defaultPolicy: "review" } satisfies ToolTraits,
+  });
+}
+
+/** A connection that breaks after the last byte may have delivered the mail. Only a server's answer rules that out. */
+function adviceFor(error: unknown): string {
+  const neverSent = z.union([
+    z.object({ responseCode: z.number() }),
+    z.object({ syscall: z.enum(["connect", "getaddrinfo"]) }),
+  ]);
+  return neverSent.safeParse(error).success
+    ? "Nothing was sent. Check the addresses and SMTP_URL."
+    : "The mail may have gone out all the same: check before sending it again.";
+}
