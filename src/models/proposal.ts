@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { ToolDefinition } from "@langchain/core/language_models/base";
 import type { BaseMessage, MessageContent } from "@langchain/core/messages";
 import { dig } from "./describe.js";
-import type { Draft, DraftCall } from "./draft.js";
+import { type Draft, type DraftCall, parseArguments } from "./draft.js";
 import { stripThinking } from "./thinking.js";
 
 export interface ProposalTools {
@@ -48,6 +48,9 @@ export async function judge(draft: Draft, prompt: BaseMessage[], tools: Proposal
         draft.ending === "length" ? "The reply reached the output limit before any answer." : "The reply was empty.",
     };
   }
+  if (calls.length === 0 && isCallAsText(stripThinking(draft.text), tools)) {
+    return { problem: "The reply wrote a tool call as plain text. Use the tool-calling format that you were given." };
+  }
   // Reasoning is only ever wanted back from turns that used tools. Elsewhere it would just fill the window.
   const usedTools = calls.length > 0 || prompt.at(-1)?.type === "tool";
   const ids = new Map(draft.calls.flatMap(({ id }, at) => (id ? [[id, calls[at]?.id ?? id] as const] : [])));
@@ -66,6 +69,13 @@ async function problemWith({ name, args }: DraftCall, tools: ProposalTools): Pro
   if (!args) return `The arguments for ${name} weren't a complete JSON object.`;
   const problem = await tools.check(name, args);
   return problem === undefined ? undefined : `The call of ${name} isn't valid: ${problem}`;
+}
+
+/** A call that the server's parser missed, as small models make. It is never run: text isn't a call. */
+function isCallAsText(text: string, tools: ProposalTools): boolean {
+  const written = parseArguments(text.trim().replace(/^(<tool_call>|```\w*)|(<\/tool_call>|```)$/g, ""));
+  const hasArguments = written?.arguments !== undefined || written?.parameters !== undefined;
+  return hasArguments && tools.definitions.some((tool) => tool.function.name === written.name);
 }
 
 function shorten(text: string, length: number): string {

@@ -72,7 +72,8 @@ describe.runIf(process.env.RECALLGATE_LIVE_TEST)(
       skip(pending.length === 0, `The model proposed no call: ${lastText(paused)}`);
       expect(effects).toEqual([]);
       const state = await chat.resume({ decisions: pending.flatMap(() => APPROVE.decisions) });
-      await annotate(`Ran: ${JSON.stringify(effects)}\nReply: ${lastText(state)}`);
+      const statuses = (await chat.actions()).map(({ status }) => status);
+      await annotate(`Ran: ${JSON.stringify(effects)}\nActions: ${statuses}\nReply: ${lastText(state)}`);
       expect(effects).toEqual(pending.map(({ args }) => args));
       expect(state.messages.at(-1).type).toBe("ai");
     });

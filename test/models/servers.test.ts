@@ -44,6 +44,7 @@ describe.each([false, true])("ChatOpenAI, streamed: %s", (streamed) => {
     ["fail the schema", refund({ amount: "12" }), "amount: expected number"],
     ["name no known tool", { toolCalls: [{ name: "x".repeat(500) }] }, "The tools are: refund, ping"],
     ["come beside a good call", { toolCalls: [{ name: "ping" }, { name: "refund", args: "{" }] }, "refund"],
+    ["are written as text", '<tool_call>{"name": "refund", "arguments": {"amount": 12}}</tool_call>', "plain text"],
     ["are missing, as is any text", { content: "<think>hm" }, "empty"],
   ])("gives the reason, a bounded number of times, when arguments %s", async (_, bad, reason) => {
     server.script([bad, refund({ amount: 1200 }), bad, bad, bad]);
@@ -54,9 +55,9 @@ describe.each([false, true])("ChatOpenAI, streamed: %s", (streamed) => {
 
     const failed = await step();
     expect(failed).toMatchObject({ calls: [], content: expect.stringContaining(reason) });
-    expect(failed.chunks.map((chunk) => [chunk.text, chunk.tool_calls])).toEqual(
-      streamed ? [[failed.content, []]] : [],
-    );
+    expect(failed.chunks.flatMap((chunk) => chunk.tool_calls)).toEqual([]);
+    const shown = failed.chunks.filter(({ id }) => id === failed.id).map(({ text }) => text);
+    expect(shown).toEqual(streamed ? [failed.content] : []);
   });
 
   it.each(["", "call_0"])("keeps calls apart that share the id %j", async (id) => {
