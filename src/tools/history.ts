@@ -4,6 +4,7 @@ import type { Queryable } from "../db/queryable.js";
 import { RecallgateError } from "../errors.js";
 import { parseId } from "../ids.js";
 import { textOf } from "../memory/message.js";
+import type { Trust } from "../memory/recalled.js";
 import { readTranscript } from "../memory/transcript.js";
 import type { Scope } from "../threads/scope.js";
 import { headOf } from "../window/cut.js";
@@ -17,6 +18,7 @@ export interface HistoryHit {
   threadId?: string;
   text: string;
   createdAt: Date;
+  trust?: Trust;
 }
 
 export interface HistoryToolParts {
@@ -54,12 +56,20 @@ export function historyTools({ db, search, budget = 8000 }: HistoryToolParts): S
         .slice(0, limit);
       if (hits.length === 0) return "Nothing found. Try other words.";
       const share = Math.max(40, pageTokens / hits.length - 50);
-      const lines = hits.map(({ id, kind, threadId, text, createdAt }) => {
+      const lines = hits.map(({ id, kind, threadId, text, createdAt, trust }) => {
         const offset = countTokens(text, share) > share ? offsetOf(text, query) : 0;
         const shown = headOf(text.slice(offset), share, countTokens);
         const thread = kind === "message" && threadId !== action.threadId ? threadId : undefined;
         const date = createdAt.toISOString().slice(0, 10);
-        return JSON.stringify({ id, thread, kind, date, offset: shown === text ? undefined : offset, text: shown });
+        return JSON.stringify({
+          id,
+          thread,
+          kind,
+          date,
+          trust,
+          offset: shown === text ? undefined : offset,
+          text: shown,
+        });
       });
       return lines.join("\n");
     },

@@ -239,7 +239,12 @@ describe("what the user and the agent can do with the window", () => {
       return lastPrompt().messages.flatMap(({ role, content }) => (role === "tool" ? content : []));
     };
     const [found, read] = await resultsFor(t);
-    expect(JSON.parse(found)).toMatchObject({ id: "m1", thread: old, text: expect.stringContaining("4471") });
+    expect(JSON.parse(found)).toMatchObject({
+      id: "m1",
+      thread: old,
+      trust: "user",
+      text: expect.stringContaining("4471"),
+    });
     expect(read).toContain("4471");
     expect((await resultsFor(stranger)).join()).toMatch(/^Nothing found.*no such message/s);
   });
