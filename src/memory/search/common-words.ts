@@ -25,3 +25,23 @@ export const WEAK_WORDS = list(`actually already always another anything ask bac
   che di e ho io mia mio non per sono com da em eu meu minha nao o os qual um uma een het ik mijn van wat
   а в вы где и как меня мой моя мы на не он она по с ты у что это я
   我 你 他 她 它 们 的 了 是 在 有 和 吗 呢 吧 啊 这 那 个 不 一 也 就 都 很 对 什 么 哪 谁 怎 好 要 会 请 私 何`);
+
+/** English forms that no suffix rule reaches, each after its base. Forms that are also other words are left out. */
+export const IRREGULAR_FORMS: ReadonlyMap<string, string> = new Map(
+  [
+    ...list(`become:became begin:began:begun bend:bent bite:bitten blow:blew:blown break:broke:broken bring:brought
+    build:built burn:burnt buy:bought catch:caught child:children choose:chose:chosen come:came deal:dealt dig:dug
+    draw:drew:drawn dream:dreamt drink:drank:drunk drive:drove:driven eat:ate:eaten fall:fell:fallen feed:fed feel:felt
+    fight:fought find:found fly:flew:flown foot:feet forget:forgot:forgotten forgive:forgave:forgiven freeze:froze:frozen
+    get:got:gotten give:gave:given go:went:gone:goes grow:grew:grown hang:hung hear:heard hide:hid:hidden hold:held
+    keep:kept knife:knives know:knew:known lead:led learn:learnt leave:left lend:lent lose:lost make:made man:men
+    mean:meant meet:met mouse:mice pay:paid ride:rode:ridden ring:rang run:ran say:said see:saw:seen seek:sought
+    sell:sold send:sent shake:shook:shaken shelf:shelves shoot:shot show:shown sing:sang:sung sink:sank:sunk sit:sat
+    sleep:slept speak:spoke:spoken spend:spent stand:stood steal:stole:stolen stick:stuck swim:swam:swum take:took:taken
+    teach:taught tear:tore:torn tell:told think:thought throw:threw:thrown tooth:teeth understand:understood
+    wake:woke:woken wear:wore:worn wife:wives win:won woman:women write:wrote:written`),
+  ].flatMap((entry) => {
+    const [base = "", ...forms] = entry.split(":");
+    return forms.map((form) => [form, base] as const);
+  }),
+);

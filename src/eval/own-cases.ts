@@ -1,0 +1,66 @@
+import { z } from "zod";
+import type { EvalCase, EvalMessage, Question } from "./case.js";
+
+const labelSchema = z.union([z.string(), z.number()]).transform(String);
+const timeSchema = z
+  .union([z.iso.datetime({ offset: true }), z.iso.date(), z.iso.datetime({ local: true }).transform((time) => `${time}Z`)], {
+    error: "expected an ISO 8601 date or time",
+  })
+  .transform((text) => new Date(text));
+
+const messageSchema = z.object({
+  id: labelSchema.nullish(),
+  thread: labelSchema.nullish(),
+  role: z.enum(["user", "assistant", "system", "tool"]).default("user"),
+  name: z.string().nullish(),
+  content: z.string(),
+  createdAt: timeSchema.nullish(),
+});
+
+const questionSchema = z.object({
+  question: z.string().min(1),
+  type: z.string().nullish(),
+  askedAt: timeSchema.nullish(),
+  /** Ids of the messages that hold the answer. */
+  evidence: z.array(labelSchema).nullish(),
+  answer: z.union([z.string(), z.number(), z.boolean()]).nullish(),
+  /** The history doesn't hold the answer, and a good reply says so. */
+  unanswerable: z.boolean().nullish(),
+});
+
+/** One line of a user's own file: `{ messages, questions }`. */
+export const ownCaseSchema = z
+  .object({ messages: z.array(messageSchema), questions: z.array(questionSchema).min(1) })
+  .superRefine(({ messages, questions }, context) => {
+    const problem = (path: PropertyKey[], message: string) => context.addIssue({ code: "custom", path, message });
+    const ids = new Set<string>();
+    for (const [at, { id }] of messages.entries()) {
+      if (id != null && ids.has(id)) problem(["messages", at, "id"], "an earlier message has the same id");
+      if (id != null) ids.add(id);
+    }
+    for (const [at, { evidence, answer, unanswerable }] of questions.entries()) {
+      if (evidence?.some((id) => !ids.has(id))) problem(["questions", at, "evidence"], "names an id that no message has");
+      if (!evidence?.length && answer == null && !unanswerable) problem(["questions", at], "needs evidence, answer or unanswerable");
+    }
+  })
+  .transform(({ messages, questions }): EvalCase => {
+    const threads = new Map<string, EvalMessage[]>();
+    for (const { id, thread, role, name, content, createdAt } of messages) {
+      const list = threads.get(thread ?? "") ?? [];
+      list.push({ label: id ?? undefined, role, name: name ?? undefined, content, createdAt: createdAt ?? undefined });
+      threads.set(thread ?? "", list);
+    }
+    return {
+      threads: [...threads].map(([label, list]) => ({ label, messages: list })),
+      questions: questions.map(
+        ({ question, type, askedAt, evidence, answer, unanswerable }): Question => ({
+          text: question,
+          type: type ?? "question",
+          askedAt: askedAt ?? undefined,
+          evidence: { of: "message", labels: [...new Set(evidence)] },
+          answer: answer?.toString(),
+          expects: unanswerable ? "abstention" : "fact",
+        }),
+      ),
+    };
+  });

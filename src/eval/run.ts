@@ -1,0 +1,91 @@
+import { RecallgateError } from "../errors.js";
+import type { Complete } from "../memory/search/semantic.js";
+import type { Recallgate } from "../recallgate.js";
+import { answer, isJudged, judge } from "./answers.js";
+import type { EvalCase, Question } from "./case.js";
+import { type History, type LoadOptions, withHistory } from "./history.js";
+import { type Outcome, type Summary, summarize, summarizeByType } from "./report.js";
+import { scoreInjection, scoreSearch } from "./retrieval.js";
+
+export interface EvalOptions extends LoadOptions {
+  /** Stops after this many cases. */
+  limit?: number;
+  /** With a judge, questions are also answered through the graph. */
+  judge?: { name: string; complete: Complete };
+  /** Sets the gate's clock to the time of a question, and back with nothing. */
+  setClock?: (time: Date | undefined) => void;
+  /** `part` is the share of the current case that is done. */
+  onProgress?: (progress: { cases: number; part: number; questions: number }) => void;
+}
+
+export interface EvalReport {
+  cases: number;
+  embeddings?: string;
+  reranker?: string;
+  /** The models that answered and judged, if any did. */
+  model?: string;
+  judge?: string;
+  overall: Summary;
+  byType: Summary[];
+  warnings: string[];
+}
+
+/** Measures recall, and with a judge also answers, on each case in turn. Nothing of a case stays in the database. */
+export async function runEval(gate: Recallgate, cases: AsyncIterable<EvalCase>, options: EvalOptions = {}): Promise<EvalReport> {
+  const { signal, limit = Number.POSITIVE_INFINITY } = options;
+  const outcomes: Outcome[] = [];
+  let unjudged = 0;
+  let count = 0;
+  const grader = (question: Question) => (isJudged(question) ? options.judge : undefined);
+
+  async function measure(history: History, question: Question): Promise<Outcome> {
+    let outcome: Outcome = { type: question.type, scores: {} };
+    if (question.evidence.labels.length > 0) {
+      const { scores, ms } = await scoreSearch(gate, history, question);
+      const { shown, tokens } = await scoreInjection(gate, history, question);
+      outcome = { ...outcome, scores: { ...scores, injected: shown }, ms, tokens };
+    }
+    const { complete } = grader(question) ?? {};
+    if (!complete) return outcome;
+    options.setClock?.(question.askedAt);
+    const reply = await answer(gate, history, question, signal).finally(() => options.setClock?.(undefined));
+    const verdict = await judge(complete, question, reply, signal);
+    if (verdict === undefined) unjudged += 1;
+    return { ...outcome, scores: { ...outcome.scores, correct: verdict ? 1 : 0 } };
+  }
+
+  for await (const one of cases) {
+    const questions = one.questions.filter((question) => question.evidence.labels.length > 0 || grader(question));
+    options.onProgress?.({ cases: count, part: 0, questions: outcomes.length });
+    if (questions.length > 0) {
+      await withHistory(gate, one, options, async (history) => {
+        for (const [at, question] of questions.entries()) {
+          signal?.throwIfAborted();
+          outcomes.push(await measure(history, question));
+          options.onProgress?.({ cases: count, part: (at + 1) / questions.length, questions: outcomes.length });
+        }
+      });
+    }
+    if (++count >= limit) break;
+  }
+  if (outcomes.length === 0) {
+    const remedy = "Give questions `evidence`, or configure a model so that answers are judged.";
+    throw new RecallgateError("invalid_file", "No question could be scored.", remedy);
+  }
+
+  const status = await gate.internals.search.status();
+  const warnings = [
+    status.model && !status.pgvector && status.advice,
+    status.lastFailure && `Some searches ran without a step (${status.lastFailure.step}): ${status.lastFailure.reason}`,
+    unjudged > 0 && `The judge said neither yes nor no to ${unjudged} replies, which count as wrong.`,
+  ];
+  return {
+    cases: count,
+    embeddings: status.mode === "hybrid" ? status.model : undefined,
+    reranker: status.reranker,
+    ...(options.judge && { model: gate.info.model, judge: options.judge.name }),
+    overall: summarize("all", outcomes),
+    byType: summarizeByType(outcomes),
+    warnings: warnings.filter((warning) => typeof warning === "string"),
+  };
+}
