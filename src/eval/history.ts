@@ -34,7 +34,13 @@ export async function withHistory<Result>(
     const history = { owner, scope, threads: new Map(threads.map((thread, at) => [`${owner.userId}-${at}`, thread])) };
     for (const [threadId, { messages }] of history.threads) {
       signal?.throwIfAborted();
-      const unlabelled = messages.map(({ role, name, content, createdAt }, at) => ({ id: `${at}`, role, name, content, createdAt }));
+      const unlabelled = messages.map(({ role, name, content, createdAt }, at) => ({
+        id: `${at}`,
+        role,
+        name,
+        content,
+        createdAt,
+      }));
       await memory.addMessages(threadId, unlabelled);
     }
     // Draining the queue would also run other users' jobs, so by default only this user's embedding is done.
@@ -42,6 +48,6 @@ export async function withHistory<Result>(
     await search.catchUp(scope.id, signal);
     return await work(history);
   } finally {
-    await memory.erase();
+    await db.query("DELETE FROM recallgate.scopes WHERE id = $1", [scope.id]);
   }
 }

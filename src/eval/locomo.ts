@@ -1,10 +1,21 @@
 import { z } from "zod";
 import type { EvalCase, Question } from "./case.js";
 
-const TYPES: Record<number, string> = { 1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop", 5: "adversarial" };
+const TYPES: Record<number, string> = {
+  1: "multi-hop",
+  2: "temporal",
+  3: "open-domain",
+  4: "single-hop",
+  5: "adversarial",
+};
 const ADVERSARIAL = 5;
 
-const turnSchema = z.object({ speaker: z.string(), dia_id: z.string(), text: z.string(), blip_caption: z.string().nullish() });
+const turnSchema = z.object({
+  speaker: z.string(),
+  dia_id: z.string(),
+  text: z.string(),
+  blip_caption: z.string().nullish(),
+});
 
 /** Such as "1:56 pm on 8 May, 2023". */
 const timeSchema = z
@@ -50,7 +61,8 @@ export const locomoSchema = z
     }));
     const known = new Set(threads.flatMap(({ messages }) => messages.map(({ label }) => label)));
     const questions = qa.map(({ question, category, answer, evidence }): Question => {
-      const labels = category === ADVERSARIAL ? [] : [...new Set(evidence.flatMap(turnIds))].filter((id) => known.has(id));
+      const labels =
+        category === ADVERSARIAL ? [] : [...new Set(evidence.flatMap(turnIds))].filter((id) => known.has(id));
       return {
         text: question,
         type: TYPES[category] ?? `category ${category}`,

@@ -1,7 +1,10 @@
 import { z } from "zod";
 import type { EvalCase, Question } from "./case.js";
 
-const EXPECTS: Record<string, Question["expects"]> = { "knowledge-update": "latest", "single-session-preference": "rubric" };
+const EXPECTS: Record<string, Question["expects"]> = {
+  "knowledge-update": "latest",
+  "single-session-preference": "rubric",
+};
 
 /** Such as "2023/05/30 (Tue) 20:42". */
 const timeSchema = z

@@ -3,9 +3,12 @@ import type { EvalCase, EvalMessage, Question } from "./case.js";
 
 const labelSchema = z.union([z.string(), z.number()]).transform(String);
 const timeSchema = z
-  .union([z.iso.datetime({ offset: true }), z.iso.date(), z.iso.datetime({ local: true }).transform((time) => `${time}Z`)], {
-    error: "expected an ISO 8601 date or time",
-  })
+  .union(
+    [z.iso.datetime({ offset: true }), z.iso.date(), z.iso.datetime({ local: true }).transform((time) => `${time}Z`)],
+    {
+      error: "expected an ISO 8601 date or time",
+    },
+  )
   .transform((text) => new Date(text));
 
 const messageSchema = z.object({
@@ -39,8 +42,10 @@ export const ownCaseSchema = z
       if (id != null) ids.add(id);
     }
     for (const [at, { evidence, answer, unanswerable }] of questions.entries()) {
-      if (evidence?.some((id) => !ids.has(id))) problem(["questions", at, "evidence"], "names an id that no message has");
-      if (!evidence?.length && answer == null && !unanswerable) problem(["questions", at], "needs evidence, answer or unanswerable");
+      if (evidence?.some((id) => !ids.has(id)))
+        problem(["questions", at, "evidence"], "names an id that no message has");
+      if (!evidence?.length && answer == null && !unanswerable)
+        problem(["questions", at], "needs evidence, answer or unanswerable");
     }
   })
   .transform(({ messages, questions }): EvalCase => {

@@ -42,5 +42,10 @@ export function summarize(type: string, outcomes: readonly Outcome[]): Summary {
 
 export function summarizeByType(outcomes: readonly Outcome[]): Summary[] {
   const types = [...new Set(outcomes.map(({ type }) => type))].sort();
-  return types.map((type) => summarize(type, outcomes.filter((outcome) => outcome.type === type)));
+  return types.map((type) =>
+    summarize(
+      type,
+      outcomes.filter((outcome) => outcome.type === type),
+    ),
+  );
 }

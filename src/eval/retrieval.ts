@@ -14,24 +14,45 @@ function share(wanted: readonly string[], found: readonly (string | undefined)[]
 }
 
 /** Scores `memory.search`: the share of evidence messages among the first k, or whether all evidence threads are. */
-export async function scoreSearch(gate: Recallgate, history: History, question: Question): Promise<{ scores: Scores; ms: number }> {
+export async function scoreSearch(
+  gate: Recallgate,
+  history: History,
+  question: Question,
+): Promise<{ scores: Scores; ms: number }> {
   const { text, askedAt, evidence } = question;
   const start = performance.now();
   const hits = await gate.memory(history.owner).search(text, { limit: HITS, kinds: ["message"], now: askedAt });
   const ms = performance.now() - start;
   if (evidence.of === "message") {
     const found = hits.map((hit) => messageAt(history, hit)?.label);
-    return { ms, scores: Object.fromEntries([5, 10, 25].map((k) => [`recall@${k}`, share(evidence.labels, found.slice(0, k))])) };
+    return {
+      ms,
+      scores: Object.fromEntries([5, 10, 25].map((k) => [`recall@${k}`, share(evidence.labels, found.slice(0, k))])),
+    };
   }
   const found = [...new Set(hits.map(({ threadId = "" }) => history.threads.get(threadId)?.label))];
-  return { ms, scores: Object.fromEntries([5, 10].map((k) => [`all@${k}`, Math.floor(share(evidence.labels, found.slice(0, k)))])) };
+  return {
+    ms,
+    scores: Object.fromEntries([5, 10].map((k) => [`all@${k}`, Math.floor(share(evidence.labels, found.slice(0, k)))])),
+  };
 }
 
 /** What the question's turn would be given in a new thread: its tokens, and the share of the evidence that it shows. */
-export async function scoreInjection(gate: Recallgate, history: History, question: Question): Promise<{ shown: number; tokens: number }> {
+export async function scoreInjection(
+  gate: Recallgate,
+  history: History,
+  question: Question,
+): Promise<{ shown: number; tokens: number }> {
   const { search, deps } = gate.internals;
   const { text: query, askedAt: now, evidence } = question;
-  const request = { threadId: history.owner.userId, query, now, previous: [], exclude: [], maxTokens: deps.window.recallBudget };
+  const request = {
+    threadId: history.owner.userId,
+    query,
+    now,
+    previous: [],
+    exclude: [],
+    maxTokens: deps.window.recallBudget,
+  };
   const items = await search.recall([history.scope], request);
   const shown = items.flatMap((item) => {
     if (evidence.of === "thread") return history.threads.get(item.threadId ?? "")?.label;

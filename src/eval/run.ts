@@ -31,7 +31,11 @@ export interface EvalReport {
 }
 
 /** Measures recall, and with a judge also answers, on each case in turn. Nothing of a case stays in the database. */
-export async function runEval(gate: Recallgate, cases: AsyncIterable<EvalCase>, options: EvalOptions = {}): Promise<EvalReport> {
+export async function runEval(
+  gate: Recallgate,
+  cases: AsyncIterable<EvalCase>,
+  options: EvalOptions = {},
+): Promise<EvalReport> {
   const { signal, limit = Number.POSITIVE_INFINITY } = options;
   const outcomes: Outcome[] = [];
   let unjudged = 0;

@@ -39,7 +39,11 @@ function forPeople({ overall, byType, warnings, embeddings, reranker, model, jud
 
 async function chooseJudge(gate: Recallgate, flags: Flags): Promise<EvalOptions["judge"]> {
   if (gate.info.offline && flags.judge) {
-    throw new RecallgateError("invalid_option", "--judge needs a model that answers.", "Set OPENAI_API_KEY or OPENAI_BASE_URL.");
+    throw new RecallgateError(
+      "invalid_option",
+      "--judge needs a model that answers.",
+      "Set OPENAI_API_KEY or OPENAI_BASE_URL.",
+    );
   }
   if (!flags.answers || gate.info.offline) return undefined;
   const [{ createModelCaller }, { chatModelFromEnv }] = await Promise.all([
@@ -84,7 +88,9 @@ async function evaluate(file: string, flags: Flags): Promise<void> {
           read[cases + 1] ??= Math.max(share(), (cases + 1) / (flags.limit ?? Number.POSITIVE_INFINITY));
           const done = (read[cases] ?? 0) * (1 - part) + (read[cases + 1] ?? 0) * part;
           const bar = process.stderr.isTTY ? `${"█".repeat(done * BAR_WIDTH).padEnd(BAR_WIDTH, "░")} ` : "";
-          progress.update(`Evaluating ${bar}${Math.floor(done * 100)}%, case ${cases + 1}, ${questions} questions done`);
+          progress.update(
+            `Evaluating ${bar}${Math.floor(done * 100)}%, case ${cases + 1}, ${questions} questions done`,
+          );
         },
       });
       progress.clear();

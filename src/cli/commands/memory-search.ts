@@ -4,7 +4,9 @@ import { type CommonFlags, group, ownerOf, positiveInteger, withFlags, withGate 
 import { note, oneLine, output, safe, style, when } from "../output.js";
 
 type SearchFlags = CommonFlags &
-  Pick<SearchOptions, "limit" | "since" | "until" | "asOf" | "history" | "metadata"> & { kind?: SearchOptions["kinds"] };
+  Pick<SearchOptions, "limit" | "since" | "until" | "asOf" | "history" | "metadata"> & {
+    kind?: SearchOptions["kinds"];
+  };
 
 function jsonObject(text: string): unknown {
   try {
@@ -35,10 +37,11 @@ export function register(program: Command): void {
     .description("search messages and memories, best first")
     .argument("<query...>", "words, or a question")
     .option("--limit <count>", "how many (default: 10)", positiveInteger)
-    .option("--kind <kinds>", "message, fact, episode, procedure, task or document; several with commas", (text, before: string[] = []) => [
-      ...before,
-      ...text.split(",").map((kind) => kind.trim()),
-    ])
+    .option(
+      "--kind <kinds>",
+      "message, fact, episode, procedure, task or document; several with commas",
+      (text, before: string[] = []) => [...before, ...text.split(",").map((kind) => kind.trim())],
+    )
     .option("--since <time>", "only from this ISO date or time on")
     .option("--until <time>", "only before this ISO date or time")
     .option("--as-of <time>", "memory as it stood then")
@@ -75,7 +78,8 @@ export function register(program: Command): void {
             `Embedded ${result.embedded} texts with ${result.model}.`,
             refused > 0 && `The model gave no usable vector for ${refused} passages, which only keywords find.`,
             result.pruned.length > 0 && `Deleted the vectors of ${result.pruned.join(", ")}.`,
-            otherModels.length > 0 && `The vectors of ${otherModels.join(", ")} are kept. Add --prune once nothing uses them.`,
+            otherModels.length > 0 &&
+              `The vectors of ${otherModels.join(", ")} are kept. Add --prune once nothing uses them.`,
           ];
           output(flags, result, () => safe(lines.filter(Boolean).join("\n")));
         },

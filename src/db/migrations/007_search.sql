@@ -174,7 +174,7 @@ BEGIN
     )
     SELECT json_build_object('total', found.total, 'frequencies', found.frequencies, 'rows', coalesce(json_agg(
       json_build_array(m.key::text, m.thread_id, m.seq, m.role, m.name, date_part('epoch', m.created_at),
-        length(m.terms), recallgate.matched(m.terms, wanted)::text,
+        length(m.terms), recallgate.matched(m.terms, wanted || '?'::text)::text,
         CASE WHEN c.carry AND octet_length(m.text) > 16000 THEN '"long"' WHEN c.carry THEN
           json_build_object('id', m.id, 'scopeId', m.scope_id::text, 'text', m.text) END)), '[]'))
     FROM chosen c JOIN recallgate.messages m USING (key) WHERE recallgate.admits_message(m, f));

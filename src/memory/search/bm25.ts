@@ -2,7 +2,8 @@ import type { Candidate, Found } from "./candidates.js";
 import type { Query } from "./query.js";
 
 const SATURATION = 1.2;
-const LENGTH_NORM = 0.4;
+const THREAD_SATURATION = 2;
+const LENGTH_NORM = 0.75;
 
 /** Scores by candidate. One that a channel didn't find has no entry. */
 export type Scores = Map<Candidate, number>;
@@ -17,30 +18,38 @@ export function termWorth(query: Query, { total, frequencies }: Found): Map<stri
   );
 }
 
-const saturate = (count: number, norm: number): number => (count * (SATURATION + 1)) / (count + SATURATION * norm);
+const saturate = (count: number, limit: number, norm = 1): number => (count * (limit + 1)) / (count + limit * norm);
 
-export function bm25(candidates: readonly Candidate[], worth: Map<string, number>): Scores {
+/** How much a match counts, by who said it. */
+export type Voice = (candidate: Candidate) => number;
+
+export function bm25(candidates: readonly Candidate[], worth: Map<string, number>, voice: Voice): Scores {
   const meanSize = candidates.reduce((sum, { size }) => sum + size, 0) / candidates.length || 1;
   const scores: Scores = new Map();
   for (const candidate of candidates) {
     const norm = 1 - LENGTH_NORM + (LENGTH_NORM * candidate.size) / meanSize;
     let score = 0;
-    for (const [term, count] of candidate.counts) score += (worth.get(term) ?? 0) * saturate(count, norm);
-    if (score > 0) scores.set(candidate, score);
+    for (const [term, count] of candidate.counts) score += (worth.get(term) ?? 0) * saturate(count, SATURATION, norm);
+    if (score > 0) scores.set(candidate, score * voice(candidate));
   }
   return scores;
 }
 
 /** BM25 of each thread as one text, in which a term's count is the number of messages that hold it. */
-export function threadBm25(candidates: readonly Candidate[], worth: Map<string, number>): Map<string, number> {
+export function threadBm25(
+  candidates: readonly Candidate[],
+  worth: Map<string, number>,
+  voice: Voice,
+): Map<string, number> {
   const threads = new Map<string, Map<string, number>>();
-  for (const { turn, threadId, counts } of candidates) {
+  for (const candidate of candidates) {
+    const { turn, threadId, counts } = candidate;
     if (!turn || threadId === undefined) continue;
     const sums = threads.get(threadId) ?? new Map<string, number>();
     threads.set(threadId, sums);
-    for (const term of counts.keys()) sums.set(term, (sums.get(term) ?? 0) + 1);
+    for (const term of counts.keys()) sums.set(term, (sums.get(term) ?? 0) + voice(candidate));
   }
   const score = (sums: Map<string, number>) =>
-    [...sums].reduce((sum, [term, count]) => sum + (worth.get(term) ?? 0) * saturate(count, 1), 0);
+    [...sums].reduce((sum, [term, count]) => sum + (worth.get(term) ?? 0) * saturate(count, THREAD_SATURATION), 0);
   return new Map([...threads].map(([threadId, sums]) => [threadId, score(sums)]));
 }

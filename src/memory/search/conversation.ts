@@ -1,63 +1,101 @@
-import type { Scores } from "./bm25.js";
+import type { Scores, Voice } from "./bm25.js";
 import type { Candidate } from "./candidates.js";
 import type { SearchSettings } from "./options.js";
 import type { Query } from "./query.js";
-import { countTerms } from "./terms.js";
+import { ASKS, countTerms } from "./terms.js";
 
-/** The share of a message's score that goes to the turn this many places after it. An answer follows its question. */
+/** The share of a message's score that goes to the turn this many places after it. */
 const SPREAD = [
   [-2, 0.15],
-  [-1, 0.25],
-  [1, 0.45],
-  [2, 0.25],
+  [-1, 0.3],
+  [1, 0.3],
+  [2, 0.35],
 ] as const;
-const THREAD_SHARE = 0.5;
-const SPEAKER_GAIN = 0.4;
+/** What a question passes on to its reply besides, since a reply seldom repeats the question's words. */
+const TO_REPLY = 0.3;
+const SPEAKER_GAIN = 0.6;
+/** An assistant or a tool says far more than a user, and little of it about the user. */
+const MACHINE_VOICE = 0.4;
+const ASKS_WHAT_IT_SAID =
+  /\b(?:did|had) you\b|\byou(?:['’]ve| had| have)? (?:\w+[^e\W]ed|said|told|gave|wrote|made|sent|found)\b/i;
 
 /** Finds the candidate that is `offset` turns after another in its thread. */
 export type Neighbours = (candidate: Candidate, offset: number) => Candidate | undefined;
 
 export function neighboursAmong(candidates: readonly Candidate[]): Neighbours {
-  const byPlace = new Map(candidates.flatMap((c) => (c.turn ? [[`${c.turn.seq} ${c.threadId}`, c] as const] : [])));
-  return ({ turn, threadId }, offset) => turn && byPlace.get(`${turn.seq + offset} ${threadId}`);
+  const threads = new Map<string | undefined, Map<number, Candidate>>();
+  for (const candidate of candidates) {
+    const { turn, threadId } = candidate;
+    if (turn) threads.set(threadId, (threads.get(threadId) ?? new Map()).set(turn.seq, candidate));
+  }
+  return ({ turn, threadId }, offset) => turn && threads.get(threadId)?.get(turn.seq + offset);
 }
 
-/** The names of the speakers that the query mentions. */
-export function namedSpeakers(candidates: readonly Candidate[], query: Query): Set<string> {
-  const asked = new Set(query.terms.map(({ term }) => term));
-  const names = new Set(candidates.flatMap(({ turn }) => turn?.name ?? []));
-  return new Set([...names].filter((name) => [...countTerms(name).keys()].some((term) => asked.has(term))));
-}
-
+/** What the shape of a conversation adds to the words in it. */
 export interface Conversation {
   candidates: readonly Candidate[];
   neighbour: Neighbours;
-  speakers: Set<string>;
+  /** The speakers that the query names, each with the terms that name them. */
+  speakers: Map<string, string[]>;
+  voice: Voice;
   settings: SearchSettings["context"];
 }
 
-/** Adds to one channel's scores what the conversation says: the turns around a message, its thread, its speaker. */
-export function inContext(own: Scores, threads: Map<string, number>, conversation: Conversation): Scores {
-  const { candidates, neighbour, speakers, settings } = conversation;
+export function conversationOf(
+  candidates: readonly Candidate[],
+  query: Query,
+  settings: Conversation["settings"],
+): Conversation {
+  const asked = new Set(query.terms.flatMap(({ term, weak }) => (weak ? [] : term)));
+  const names = new Set(candidates.flatMap(({ turn }) => (turn?.role === "tool" ? [] : (turn?.name ?? []))));
+  const named = [...names].map(
+    (name) => [name, [...countTerms(name).keys()].filter((term) => asked.has(term))] as const,
+  );
+  const speakers = new Map(settings.speaker > 0 ? named.filter(([, terms]) => terms.length > 0) : []);
+  const machine = ASKS_WHAT_IT_SAID.test(query.text) ? 1 : MACHINE_VOICE ** settings.speaker;
+  // An assistant that has a name may be a person, as in an imported chat between two.
+  const voice: Voice = ({ turn }) =>
+    turn?.role === "tool" || (turn?.role === "assistant" && !turn.name) ? machine : 1;
+  return { candidates, neighbour: neighboursAmong(candidates), speakers, voice, settings };
+}
+
+/** The factor for a message whose speaker the query names. */
+export function speakerGain({ turn }: Candidate, { speakers, settings }: Conversation): number {
+  return turn?.name !== undefined && speakers.has(turn.name) ? 1 + settings.speaker * SPEAKER_GAIN : 1;
+}
+
+/**
+ * Adds to one channel's scores what the conversation says: the turns around a message, its thread and its speaker.
+ * The best of the `threads` adds `threadShare` of the best message's score to each of its messages.
+ */
+export function inContext(
+  own: Scores,
+  threads: Map<string, number>,
+  threadShare: number,
+  conversation: Conversation,
+): Scores {
+  const { candidates, neighbour, settings } = conversation;
   const scores: Scores = new Map();
   const best = Math.max(0, ...[...own].map(([{ turn }, score]) => (turn ? score : 0)));
-  const bestThread = Math.max(0, ...threads.values()) || 1;
+  const perThread = (settings.thread * threadShare * best) / (Math.max(0, ...threads.values()) || 1);
   let top = 0;
   for (const candidate of candidates) {
     if (!candidate.turn) continue;
     let score = own.get(candidate) ?? 0;
     for (const [offset, share] of SPREAD) {
       const source = neighbour(candidate, -offset);
-      if (source) score += settings.neighbours * share * (own.get(source) ?? 0);
+      const passed = offset === 1 && source?.counts.has(ASKS) ? share + TO_REPLY : share;
+      if (source) score += settings.neighbours * passed * (own.get(source) ?? 0);
     }
     if (score === 0) continue;
-    score += (settings.thread * THREAD_SHARE * best * (threads.get(candidate.threadId ?? "") ?? 0)) / bestThread;
-    if (speakers.has(candidate.turn.name ?? "")) score *= 1 + settings.speaker * SPEAKER_GAIN;
+    score += perThread * (threads.get(candidate.threadId ?? "") ?? 0);
+    // Rounded, so that sums that differ only by their order still tie.
+    score = Math.fround(score * speakerGain(candidate, conversation));
     scores.set(candidate, score);
     top = Math.max(top, score);
   }
   // A memory has no conversation to gain from, so it is granted what the best message gained.
   for (const [candidate, score] of own)
-    if (!candidate.turn) scores.set(candidate, best > 0 ? (score * top) / best : score);
+    if (!candidate.turn) scores.set(candidate, best > 0 ? (score / best) * top : score);
   return scores;
 }

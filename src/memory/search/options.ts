@@ -12,7 +12,14 @@ export const searchOptionsSchema = z
   .strictObject({
     /** Each channel's weight in the fusion. 0 turns a channel off. */
     weights: z
-      .strictObject({ keyword: weight(1), vector: weight(1), topic: weight(1), time: weight(0.5), hyde: weight(0.5) })
+      .strictObject({
+        keyword: weight(1),
+        vector: weight(0.7),
+        topic: weight(1),
+        time: weight(0.5),
+        hyde: weight(0.5),
+        reranker: weight(1),
+      })
       .prefault({}),
     /** How much a message gains from the turns around it, from its thread, and from who said it. */
     context: z.strictObject({ neighbours: weight(1), thread: weight(1), speaker: weight(1) }).prefault({}),

@@ -58,7 +58,8 @@ export async function recall(
   };
   const patience = { timeoutMs: settings.timeoutMs, hurried: true, signal };
   const ranking = await retrieval.retrieve(query, filter, effort, patience);
-  const { found, neighbour, similarities, hints } = ranking;
+  const { found, similarities, hints } = ranking;
+  const { neighbour } = ranking.conversation;
   const isRelevant = relevanceTest(query, found, (ref) => (similarities.get(ref) ?? -1) >= settings.minSimilarity);
   // By keyword alone, only what came with its text is used, which keeps recall at one round trip.
   const atHand = ranking.hits.filter(({ candidate }) => similarities.size > 0 || candidate.carried);

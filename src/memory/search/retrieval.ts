@@ -1,7 +1,7 @@
 import type { Queryable } from "../../db/queryable.js";
 import type { Reranker } from "../../models/embeddings/reranker.js";
 import { type Effort, type Filter, type Found, findCandidates, loadBodies, type MemoryChannel } from "./candidates.js";
-import { type Neighbours, neighboursAmong } from "./conversation.js";
+import { type Conversation, conversationOf } from "./conversation.js";
 import type { Fallback, Patience } from "./fallback.js";
 import type { Ranked } from "./fusion.js";
 import type { Near } from "./nearest.js";
@@ -25,7 +25,7 @@ export interface Ranking {
   query: Query;
   found: Found;
   hits: Ranked[];
-  neighbour: Neighbours;
+  conversation: Conversation;
   /** By ref: the cosine similarity to the query, and where the closest passage begins. */
   similarities: Map<string, number>;
   hints: Map<string, number>;
@@ -43,11 +43,12 @@ export function createRetrieval({ db, settings, channels, fallback, semantic, re
     const found = await findCandidates(db, { query, filter, effort, channels, given });
     const byRef = (list: Near[] = []) => new Map(list.map(({ ref, similarity }) => [ref, similarity]));
     const similarities = byRef(vector);
+    const conversation = conversationOf(found.candidates, query, settings.context);
     return {
       query,
       found,
-      hits: rank(query, found, { vector: similarities, hyde: byRef(hyde) }, settings),
-      neighbour: neighboursAmong(found.candidates),
+      hits: rank({ query, found, conversation }, { vector: similarities, hyde: byRef(hyde) }, settings.weights),
+      conversation,
       similarities,
       hints: new Map(near.toReversed().map(({ ref, start }) => [ref, start])),
     };

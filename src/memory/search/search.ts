@@ -105,7 +105,8 @@ export function createSearch(dependencies: SearchDependencies) {
       indexer ? [{ name: EMBED_JOB, payload: { scopeId }, key: scopeId, delayMs: EMBED_DELAY_MS }] : [],
 
     /** Does now what those jobs would do for one owner. */
-    catchUp: async (scopeId: string, signal?: AbortSignal): Promise<void> => indexer?.embedScope(scopeId, signal).catch(failed),
+    catchUp: async (scopeId: string, signal?: AbortSignal): Promise<void> =>
+      indexer?.embedScope(scopeId, signal).catch(failed),
 
     /** Embeds everything that the configured model hasn't. Other models' vectors go on serving meanwhile. */
     async reindex(options: ReindexOptions = {}): Promise<ReindexResult> {

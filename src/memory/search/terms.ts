@@ -1,10 +1,12 @@
 import porter2 from "wink-porter2-stemmer";
-import { STOP_WORDS } from "./common-words.js";
+import { IRREGULAR_FORMS, STOP_WORDS } from "./common-words.js";
 
 /** A tsvector holds 1 MB. Terms past this many bytes aren't indexed, the most frequent of them apart. */
 const MAX_INDEX_BYTES = 900_000;
 const MAX_TERM_CHARS = 80;
 const MAX_COUNT = 255;
+/** Stands among the terms of a text that asks something. No query has it. */
+export const ASKS = "?";
 
 const UNSPACED_SCRIPTS = ["Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar"]
   .map((script) => `\\p{sc=${script}}`)
@@ -43,7 +45,7 @@ export function stem(word: string): string {
   if (word.length > 30) return word.slice(0, MAX_TERM_CHARS).toWellFormed();
   // The stemmer looks words up in a plain object, where it would find this one.
   if (word === "constructor") return word;
-  if (/^[a-z]+$/.test(word)) return porter2(word);
+  if (/^[a-z]+$/.test(word)) return porter2(IRREGULAR_FORMS.get(word) ?? word);
   return word.length > 3 ? word.replace(/(?<=...)[аеиоуыьэюя]{1,2}$/, "") : word;
 }
 
@@ -86,7 +88,7 @@ export function countTerms(text: string): Map<string, number> {
 export function indexTerms(text: string): string {
   const terms = [...countTerms(text)];
   if (terms.length > 1000) terms.sort((a, b) => b[1] - a[1]);
-  const entries: string[] = [];
+  const entries = /[?？؟]/.test(text) ? [`'${ASKS}':1`] : [];
   let bytes = 0;
   for (const [term, count] of terms) {
     bytes += Buffer.byteLength(term) + 5;
