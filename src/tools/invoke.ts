@@ -27,7 +27,7 @@ function reportingThroughAborts(tool: StructuredToolInterface): StructuredToolIn
   const wrapped: DynamicStructuredTool["func"] | undefined = Reflect.get(tool, "func");
   if (!wrapped || !String(wrapped).includes("getAbortSignalError")) return tool;
   const func: DynamicStructuredTool["func"] = (input, runManager, { signal, ...config } = {}) =>
-    AsyncLocalStorageProviderSingleton.runWithConfig({ signal }, () => wrapped(input, runManager, config), true);
+    AsyncLocalStorageProviderSingleton.runWithConfig({ signal }, () => wrapped(input, runManager, config));
   return Object.create(tool, { func: { value: func } });
 }
 

@@ -1,0 +1,86 @@
+import { expect, test, vi } from "vitest";
+import { effectsLog, startAgent } from "../support/agent-process.js";
+import { APPROVE, lastText, refunds, refundTool, requestsOf, thread, useGate } from "../support/gate.js";
+
+const world = useGate();
+const options = { threads: { leaseMs: 500 } };
+
+async function paused(toolOptions, gateOptions) {
+  world.server.script([refunds(100)]);
+  world.server.script(() => "Done.");
+  const local = refundTool(toolOptions);
+  const gate = await world.open({ tools: [local.refund], ...gateOptions });
+  const chat = thread(gate);
+  const [{ actionId }] = requestsOf(await chat.send("Refund order 7"));
+  return { gate, chat, actionId, local, log: effectsLog() };
+}
+
+test.runIf(process.env.TEST_DATABASE_URL)(
+  "eight processes approve one action together, and it runs once",
+  async () => {
+    const { chat, actionId, log } = await paused();
+    const agents = await Promise.all(Array.from({ length: 8 }, () => startAgent(world, { effectsFile: log.file })));
+    const answers = await Promise.all(
+      agents.map((agent, index) =>
+        index % 2 ? agent.call("decide", actionId, { type: "approve" }) : agent.call("resume", APPROVE, chat.config),
+      ),
+    );
+    expect(answers.map((answer) => answer.replace("stale_decision", "already_decided")).sort()).toEqual([
+      ...Array(7).fill("already_decided"),
+      "ok",
+    ]);
+    expect(log.read()).toHaveLength(1);
+  },
+  120_000,
+);
+
+test("a kill after the effect makes it unknown: it doesn't run again, and model and reviewer are told", async () => {
+  const onUnknown = vi.fn();
+  const { gate, chat, local, log } = await paused({}, { notify: { onUnknown } });
+  const agent = await startAgent(world, { effectsFile: log.file, dieAfterEffect: true, options });
+  expect(await agent.call("resume", APPROVE, chat.config)).toBe("SIGKILL");
+
+  expect(lastText(await gate.graph.invoke(null, chat.config))).toBe("Done.");
+  await gate.jobs.drain();
+  expect([log.read().length, local.effects]).toEqual([1, []]);
+  expect(world.server.requests.at(-1).messages.at(-1).content).toContain("Outcome unknown");
+  expect(onUnknown.mock.calls).toMatchObject([[{ threadId: chat.id, status: "unknown" }]]);
+});
+
+test("a killed idempotent tool is run again by a worker, with the same key", async () => {
+  const metadata = { idempotent: true };
+  const run = (_, config) => config.configurable.idempotencyKey;
+  const { gate, chat, actionId, log } = await paused({ metadata, run });
+  const agent = await startAgent(world, { effectsFile: log.file, dieAfterEffect: true, metadata, options });
+  expect(await agent.call("decide", actionId, { type: "approve" })).toBe("SIGKILL");
+
+  await vi.waitFor(
+    async () => {
+      await gate.jobs.drain();
+      expect((await chat.transcript()).at(-1).content).toBe("Done.");
+    },
+    { timeout: 30_000, interval: 250 },
+  );
+  expect(await gate.actions.get(actionId)).toMatchObject({
+    status: "succeeded",
+    result: log.read()[0].key,
+    attempts: 2,
+  });
+});
+
+test("an effect whose turn died before any checkpoint is reported in the next turn", async () => {
+  const log = effectsLog();
+  const gate = await world.open({ tools: [refundTool().refund] });
+  const chat = thread(gate);
+  const agent = await startAgent(world, {
+    effectsFile: log.file,
+    options: { ...options, policy: { refund: "allow" } },
+  });
+  world.server.script([refunds(100), async () => (await agent.kill()) && "Never heard", "It went through."]);
+  expect(await agent.call("send", "Refund order 7", chat.config)).toBe("SIGKILL");
+
+  await chat.send("Did that work?");
+  const prompt = world.server.requests.at(-1).messages.slice(1);
+  expect(prompt.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "user"]);
+  expect([prompt[2].content, log.read().length]).toEqual(["refunded", 1]);
+});
