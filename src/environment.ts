@@ -1,4 +1,5 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import type { StructuredToolInterface } from "@langchain/core/tools";
 import { z } from "zod";
 import type { DatabaseTarget } from "./db/target.js";
 import { parseOrThrow } from "./errors.js";
@@ -7,6 +8,7 @@ import type { Embedder } from "./models/embeddings/embedder.js";
 import { resolveEmbeddings } from "./models/embeddings/resolve.js";
 import { chatModelFromEnv } from "./models/from-env.js";
 import type { Settings } from "./options.js";
+import { environmentTools } from "./tools/environment.js";
 
 /** What the options leave to the environment, resolved. */
 export interface Resolved {
@@ -16,6 +18,8 @@ export interface Resolved {
   database: DatabaseTarget;
   model: BaseChatModel;
   embedder: Embedder | undefined;
+  /** The user's tools, and the file and mail tools that the environment turns on. */
+  tools: StructuredToolInterface[];
 }
 
 function loggerFor(choice: Settings["logger"], env: Resolved["env"]): Logger {
@@ -36,6 +40,10 @@ export async function resolveEnvironment(settings: Settings): Promise<Resolved> 
     env,
     logger,
     now,
+    tools: [
+      ...settings.tools,
+      ...environmentTools(settings, env).filter(({ name }) => !settings.tools.some((own) => own.name === name)),
+    ],
     database:
       settings.database ?? (env.DATABASE_URL?.trim() || { dataDir: env.RECALLGATE_DATA_DIR?.trim() || ".recallgate" }),
     model: settings.model ?? (await chatModelFromEnv(env)).model,

@@ -48,6 +48,8 @@ const optionsSchema = z.strictObject({
   embeddings: embeddingsOptionSchema,
   search: searchOptionsSchema.prefault({}),
   tools: z.array(toolSchema).default([]),
+  /** The only folder that the file tools may touch, or false for no file tools. Default: `RECALLGATE_WORKSPACE`. */
+  workspace: z.union([z.string().min(1), z.literal(false)]).optional(),
   /** Which of the memory tools and `ask_human` the agent gets. Default: all that the budget has room for. */
   builtInTools: z.union([z.boolean(), z.array(z.string())]).optional(),
   /** For a tool that doesn't declare `timeoutMs`. */

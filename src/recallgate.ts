@@ -55,7 +55,7 @@ export interface Recallgate {
 
 const VACUUM_JOB = { name: "db.vacuum", everyMs: 600_000 };
 
-function wire(settings: Settings, { logger, now, model, embedder }: Resolved, db: Database): GraphDeps {
+function wire(settings: Settings, { logger, now, model, embedder, tools }: Resolved, db: Database): GraphDeps {
   const callerOf = (models: BaseChatModel[]): GraphDeps["caller"] =>
     createModelCaller({ models, options: settings.modelCalls, logger });
   const chatModels = [model, ...settings.fallbackModels];
@@ -71,7 +71,7 @@ function wire(settings: Settings, { logger, now, model, embedder }: Resolved, db
     askHumanTool(),
   ];
   const wanted = settings.builtInTools ?? (model.bindTools ? undefined : false);
-  const toolbox = createToolbox(withBuiltIns(settings.tools, optional, { wanted, budget }), {
+  const toolbox = createToolbox(withBuiltIns(tools, optional, { wanted, budget }), {
     timeoutMs: settings.toolTimeoutMs,
     maxResultBytes: settings.threads.maxMessageBytes,
   });

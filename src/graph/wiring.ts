@@ -1,5 +1,14 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { END, START, StateGraph } from "@langchain/langgraph";
+import {
+  type CompiledStateGraph,
+  END,
+  type Interrupt,
+  type LastValue,
+  type Messages,
+  START,
+  StateGraph,
+} from "@langchain/langgraph";
+import type { ReviewRequest } from "../actions/review-request.js";
 import type { GraphDeps } from "./deps.js";
 import { execute } from "./nodes/execute.js";
 import { humanReview } from "./nodes/human-review.js";
@@ -9,7 +18,7 @@ import { remember } from "./nodes/remember.js";
 import { summarize } from "./nodes/summarize.js";
 import { trim } from "./nodes/trim.js";
 import type { Run } from "./run.js";
-import { contextSchema, inputSchema, type State, stateSchema, type Update } from "./state.js";
+import { type Context, contextSchema, inputSchema, type State, stateSchema, type Update } from "./state.js";
 import { viewOf } from "./view.js";
 
 type Node = (deps: GraphDeps, run: Run, state: State, config: RunnableConfig) => Promise<Update>;
@@ -18,7 +27,7 @@ type Node = (deps: GraphDeps, run: Run, state: State, config: RunnableConfig) =>
 export const NODES_PER_STEP = 5;
 
 /** `runOf` finds the run that the guard started. Without one, the graph only echoes its input. */
-export function wireGraph(deps: GraphDeps, runOf: (config: RunnableConfig) => Run | undefined) {
+export function wireGraph(deps: GraphDeps, runOf: (config: RunnableConfig) => Run | undefined): object {
   const node =
     (work: Node) =>
     async (state: State, config: RunnableConfig): Promise<Update> => {
@@ -63,5 +72,18 @@ export function wireGraph(deps: GraphDeps, runOf: (config: RunnableConfig) => Ru
     .compile({ checkpointer: deps.saver, name: "agent" });
 }
 
+type NodeName = typeof START | "recall" | "summarize" | "trim" | "propose" | "human_review" | "execute" | "remember";
+
+/** Derived from the zod schemas, LangGraph's types would require every key of the context, and lack the interrupt. */
+type Channels<Values> = { [Key in keyof Values]: LastValue<Values[Key]> };
+type Output = State & { __interrupt__?: Interrupt<ReviewRequest>[] };
+
 /** The agent's compiled graph. */
-export type AgentGraph = ReturnType<typeof wireGraph>;
+export type AgentGraph = CompiledStateGraph<
+  State,
+  { messages?: Messages },
+  NodeName,
+  typeof inputSchema,
+  Channels<Output>,
+  Channels<Context>
+>;
