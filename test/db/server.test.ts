@@ -72,6 +72,11 @@ describe.runIf(process.env.TEST_POSTGRES_BIN)("on a server", () => {
     expect(await Promise.all(children.map((child) => child.exited))).toEqual(Array(8).fill(0));
   });
 
+  test("an idle worker doesn't keep a script alive that forgot to close", async () => {
+    const script = "await createQueue({ db: await open(), logger, handlers: { async work() {} } }).start();";
+    expect(await startChild(server.url, script).exited).toBe(0);
+  });
+
   test("a database that doesn't exist gets its own remedy", async () => {
     expect((await failureOf(`${server.url}_typo`)).remedy).toContain("Create that database");
   });
