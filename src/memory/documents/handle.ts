@@ -1,0 +1,125 @@
+import { existsSync } from "node:fs";
+import { basename, sep } from "node:path";
+import { z } from "zod";
+import { type Queryable, storableText } from "../../db/queryable.js";
+import { hasCode, RecallgateError } from "../../errors.js";
+import { MEBIBYTE } from "../../files/limits.js";
+import { readText } from "../../files/text.js";
+import { metadataSchema } from "../../threads/directory.js";
+import type { Scope, ScopeRef } from "../../threads/scope.js";
+import type { MemoryParts } from "../parts.js";
+import { hashOf, memoryId } from "../store/digest.js";
+import { parseInput, writeIn } from "../store/handle.js";
+import { cleanText, insertMemories, type NewMemory } from "../store/insert.js";
+import { findDocuments } from "./files.js";
+import { passagesOf } from "./passages.js";
+
+const MAX_DOCUMENT_BYTES = 8 * MEBIBYTE;
+const PASSAGES_PER_STATEMENT = 500;
+
+const nameSchema = z.string().trim().min(1).max(600).transform(storableText);
+const optionsSchema = z.strictObject({
+  /** Say "operator" only of text that you wrote or checked: it can then vouch for an action's arguments. */
+  trust: z.enum(["untrusted", "operator"]).default("untrusted"),
+  metadata: metadataSchema.optional(),
+});
+export type DocumentOptions = z.input<typeof optionsSchema>;
+
+/** What became of one document. */
+export interface DocumentResult {
+  name: string;
+  passages: number;
+  added: number;
+  removed: number;
+  /** Why a folder's file was passed over. */
+  skipped?: string;
+}
+
+export interface Documents {
+  /** Cuts a text into searchable passages, in place of those that the name had before. */
+  addDocument(name: string, text: string, options?: DocumentOptions): Promise<DocumentResult>;
+  /** The same for a file, or a folder's Markdown and text files. Files that have left the folder are removed. */
+  addFiles(path: string, options?: DocumentOptions & { signal?: AbortSignal }): Promise<DocumentResult[]>;
+  documents(): Promise<{ name: string; passages: number; updatedAt: Date }[]>;
+  removeDocument(name: string): Promise<DocumentResult>;
+}
+
+/** Passages that didn't change keep their ids, and with them their vectors. */
+async function replacePassages(
+  tx: Queryable,
+  scope: Scope,
+  name: string,
+  passages: readonly (NewMemory & { id: string })[],
+): Promise<DocumentResult> {
+  const ids = [...new Set(passages.map(({ id }) => id))];
+  const removed = await tx.query(
+    `DELETE FROM recallgate.memories WHERE scope_id = $1 AND document = $2 AND id NOT IN (SELECT unnest($3::text[])) RETURNING 1`,
+    [scope.id, name, ids],
+  );
+  let added = 0;
+  for (let at = 0; at < passages.length; at += PASSAGES_PER_STATEMENT) {
+    added += (await insertMemories(tx, scope.id, passages.slice(at, at + PASSAGES_PER_STATEMENT))).length;
+  }
+  return { name, passages: ids.length, added, removed: removed.length };
+}
+
+export function createDocuments(parts: MemoryParts, ref: ScopeRef): Documents {
+  async function addDocument(given: string, text: string, options: DocumentOptions = {}): Promise<DocumentResult> {
+    const name = parseInput(nameSchema, given, "The document's name");
+    const { trust, metadata } = parseInput(optionsSchema, options, "The document's options");
+    if (Buffer.byteLength(parseInput(z.string(), text, "The document's text")) > MAX_DOCUMENT_BYTES) {
+      throw new RecallgateError("too_large", "A document holds at most 8 MiB.", "Split it into several.");
+    }
+    const scope = await ref.claim();
+    const base = { kind: "document", origin: "document", trust, document: name, validFrom: parts.now() } as const;
+    // Secrets go first, since a cut could part one from what gives it away.
+    const passages = passagesOf(cleanText(text)).map(({ headings, text: body }) => ({
+      ...base,
+      id: memoryId(scope, hashOf(name, body, trust, metadata)),
+      text: headings.length > 0 ? body : `${basename(name)}\n${body}`,
+      metadata: { ...metadata, document: name },
+    }));
+    return writeIn(parts, scope, (tx) => replacePassages(tx, scope, name, passages));
+  }
+
+  async function documents(): ReturnType<Documents["documents"]> {
+    return parts.db.query(
+      `SELECT document AS name, count(*)::integer AS passages, max(valid_from) AS "updatedAt" FROM recallgate.memories
+       WHERE scope_id = $1 AND document IS NOT NULL GROUP BY document ORDER BY document`,
+      [(await ref.find())?.id],
+    );
+  }
+
+  async function removeDocument(given: string): Promise<DocumentResult> {
+    const name = parseInput(nameSchema, given, "The document's name");
+    const scope = await ref.find();
+    const result = scope && (await writeIn(parts, scope, (tx) => replacePassages(tx, scope, name, [])));
+    if (result?.removed) return result;
+    throw new RecallgateError("not_found", "There is no document of that name.", "See `recallgate memory documents`.");
+  }
+
+  return {
+    addDocument,
+    documents,
+    removeDocument,
+    async addFiles(path, { signal, ...options } = {}) {
+      parseInput(optionsSchema, options, "The document's options");
+      const { folder, files } = await findDocuments(parseInput(z.string().min(1), path, "The path"));
+      const results: DocumentResult[] = [];
+      for (const file of files) {
+        signal?.throwIfAborted();
+        try {
+          results.push(await addDocument(file, await readText(file, { maxBytes: MAX_DOCUMENT_BYTES }), options));
+        } catch (error) {
+          if (folder === undefined || !hasCode(error, "invalid_file", "too_large", "invalid_input")) throw error;
+          results.push({ name: file, passages: 0, added: 0, removed: 0, skipped: error.message });
+        }
+      }
+      if (folder === undefined) return results;
+      const below = (await documents()).filter(({ name }) => name.startsWith(folder + sep) && !files.includes(name));
+      // A file that the walk leaves out may have been added by its own name.
+      for (const { name } of below) if (!existsSync(name)) results.push(await removeDocument(name));
+      return results;
+    },
+  };
+}

@@ -1,0 +1,31 @@
+import type { MemoryChannel } from "../search/candidates.js";
+import { STOP_WORDS } from "../search/common-words.js";
+import { foldName } from "./entities.js";
+
+const MAX_WORDS = 60;
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}ー]+/gu;
+
+function runsOf(pieces: readonly string[], lengths: readonly number[], joiner: string): string[] {
+  return pieces.slice(0, MAX_WORDS).flatMap((_, at) => lengths.map((size) => pieces.slice(at, at + size).join(joiner)));
+}
+
+/** Every stretch of a text that could be a name. */
+export function possibleNames(text: string): string[] {
+  const folded = foldName(text);
+  const unspaced = (folded.match(UNSPACED) ?? []).slice(0, 8).flatMap((run) => runsOf([...run], [2, 3, 4, 5, 6], ""));
+  const words = folded.replace(UNSPACED, " ").split(" ").filter(Boolean);
+  return [...new Set([...runsOf(words, [1, 2, 3, 4], " "), ...unspaced])].filter((name) => !STOP_WORDS.has(name));
+}
+
+/** Finds what lies within two relations of an entity that the query names, inside the search's own statement. */
+export function entityChannel(): MemoryChannel {
+  return {
+    name: "entity",
+    weight: 0.7,
+    select({ scopeIds, query, bind }) {
+      const names = possibleNames(query.text);
+      if (names.length === 0) return undefined;
+      return `SELECT recallgate.follow_entities(${bind(scopeIds)}, ${bind(names)})`;
+    },
+  };
+}

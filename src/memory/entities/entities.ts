@@ -1,0 +1,121 @@
+import { z } from "zod";
+import { type Queryable, storableText } from "../../db/queryable.js";
+import { fold } from "../search/terms.js";
+import { hasSecret } from "../secrets.js";
+import { hashOf } from "../store/digest.js";
+import { holdsAt } from "../store/record.js";
+
+const nameSchema = z
+  .string()
+  .trim()
+  .min(1)
+  .max(100)
+  .transform(storableText)
+  .refine((name) => !hasSecret(name), "holds a secret");
+
+export const entitySchema = z.object({
+  name: nameSchema,
+  type: nameSchema.optional(),
+  aliases: z.array(nameSchema).max(10).default([]),
+});
+/** `subject` and `object` are names or aliases, or "user" for the memory's owner. */
+export const relationSchema = z.object({ subject: nameSchema, predicate: nameSchema, object: nameSchema });
+
+export type NamedEntity = z.output<typeof entitySchema>;
+export type Relation = z.output<typeof relationSchema>;
+
+/** A person, organisation, place or thing that memories speak of. */
+export interface Entity extends NamedEntity {
+  /** The relations that hold now and in which it takes part, each with the memory that states it. */
+  relations: (Relation & { memoryId: string })[];
+  memoryIds: string[];
+}
+
+/** The owner is linked to everything, so it has no name rows and no search passes through it. */
+const OWNER = "user";
+
+export function foldName(name: string): string {
+  return (fold(name).match(/[\p{L}\p{N}\p{M}]+/gu) ?? []).join(" ");
+}
+
+export const isOwner = (name: string): boolean => /^(?:(?:the )?user|i|me)$/.test(foldName(name));
+
+/** Files a memory under the entities that it names. A known name or alias joins the entity that has it. */
+export async function linkEntities(
+  tx: Queryable,
+  { scopeId, key }: { scopeId: string; key: string },
+  named: readonly NamedEntity[],
+  relations: readonly Relation[],
+): Promise<void> {
+  const ends = relations.flatMap(({ subject, object }) => [subject, object]);
+  const entities = [...named, ...ends.map((name): NamedEntity => ({ name, aliases: [] }))].filter(
+    ({ name }) => foldName(name) !== "" && !isOwner(name),
+  );
+  if (entities.length === 0) return;
+  const known = await tx.query<{ folded: string; entity: string }>(
+    `SELECT DISTINCT ON (folded) folded, entity FROM recallgate.entity_names
+     WHERE scope_id = $1 AND folded = ANY ($2) ORDER BY folded, memory_key`,
+    [scopeId, entities.flatMap(({ name, aliases }) => [name, ...aliases].map(foldName))],
+  );
+  const ids = new Map(known.map(({ folded, entity }) => [folded, entity]));
+  const names = entities.flatMap(({ name, type, aliases }) => {
+    const all = [name, ...aliases].filter((one) => foldName(one) !== "" && !isOwner(one));
+    const entity = all.map((one) => ids.get(foldName(one))).find(Boolean) ?? hashOf(foldName(name));
+    for (const one of all) if (!ids.has(foldName(one))) ids.set(foldName(one), entity);
+    return all.map((one) => ({ entity, name: one, folded: foldName(one), type, isAlias: one !== name }));
+  });
+  const idOf = (name: string): string | undefined => (isOwner(name) ? OWNER : ids.get(foldName(name)));
+  const edges = relations
+    .map(({ subject, predicate, object }) => ({ subject: idOf(subject), predicate, object: idOf(object) }))
+    .filter(({ subject, object }) => subject && object);
+  await insertEntityRows(tx, { scopeId, key }, names, edges);
+}
+
+/** Rows as they are stored, with entities by id. */
+export async function insertEntityRows(
+  tx: Queryable,
+  { scopeId, key }: { scopeId: string; key: string },
+  names: readonly object[],
+  edges: readonly object[],
+): Promise<void> {
+  await tx.query(
+    `WITH names AS (
+       INSERT INTO recallgate.entity_names SELECT $1, $2, n.* FROM jsonb_to_recordset($3)
+         AS n (entity text, name text, folded text, type text, "isAlias" boolean) ON CONFLICT DO NOTHING)
+     INSERT INTO recallgate.relations SELECT $1, $2, r.*
+     FROM jsonb_to_recordset($4) AS r (subject text, predicate text, object text) ON CONFLICT DO NOTHING`,
+    [key, scopeId, JSON.stringify(names), JSON.stringify(edges)],
+  );
+}
+
+/** An edited memory keeps the names that it still holds. Its relations may be what changed, so they end. */
+export async function keepEntities(tx: Queryable, from: string, to: string, text: string): Promise<void> {
+  await tx.query(
+    `INSERT INTO recallgate.entity_names SELECT $2, scope_id, entity, name, folded, type, is_alias
+     FROM recallgate.entity_names WHERE memory_key = $1 AND strpos($3, folded) > 0 ON CONFLICT DO NOTHING`,
+    [from, to, foldName(text)],
+  );
+}
+
+/** The entities of memories that hold, by name; with `name`, only the one that goes by it. */
+export async function listEntities(db: Queryable, scopeId: string, now: Date, name?: string): Promise<Entity[]> {
+  const rows = await db.query<Omit<Entity, "type"> & { type: string | null }>(
+    `WITH entities AS MATERIALIZED (
+       SELECT n.entity, (array_agg(n.name ORDER BY n.is_alias, n.memory_key))[1] AS name, min(n.type) AS type,
+         array_agg(DISTINCT n.name) AS names, array_agg(DISTINCT m.id) AS ids, array_agg(n.folded) AS folded
+       FROM recallgate.entity_names n JOIN recallgate.memories m ON m.key = n.memory_key
+       WHERE n.scope_id = $1 AND ${holdsAt("$2")} GROUP BY n.entity
+     ), edges AS (
+       SELECT unnest(ARRAY[r.subject, r.object]) AS entity, m.key, jsonb_build_object('subject', coalesce(s.name, '${OWNER}'),
+         'predicate', r.predicate, 'object', coalesce(o.name, '${OWNER}'), 'memoryId', m.id) AS edge
+       FROM recallgate.relations r JOIN recallgate.memories m ON m.key = r.memory_key
+         LEFT JOIN entities s ON s.entity = r.subject LEFT JOIN entities o ON o.entity = r.object
+       WHERE r.scope_id = $1 AND ${holdsAt("$2")}
+     )
+     SELECT e.name, e.type, array_remove(e.names, e.name) AS aliases, e.ids AS "memoryIds", coalesce(r.edges, '[]') AS relations
+     FROM entities e LEFT JOIN (SELECT entity, jsonb_agg(edge ORDER BY key) AS edges FROM edges GROUP BY entity) r USING (entity)
+     WHERE $3::text IS NULL OR $3 = ANY (e.folded) ORDER BY e.name`,
+    [scopeId, now, name === undefined ? undefined : foldName(name)],
+  );
+  return rows.map(({ type, ...entity }) => ({ ...entity, ...(type !== null && { type }) }));
+}

@@ -1,0 +1,91 @@
+import type { Queryable } from "../../db/queryable.js";
+import { RecallgateError } from "../../errors.js";
+import { type Scope, scopeJson } from "../../threads/scope.js";
+import { BLOCK_ORDER, blockJson } from "../blocks/block.js";
+import { lockScope } from "../store/insert.js";
+
+export type SpaceAccess = "read" | "write";
+
+/** A shared space that an owner may read, or also write. */
+export interface GrantedSpace extends Scope {
+  access: SpaceAccess;
+}
+
+export interface SpaceGrant {
+  space: string;
+  /** The member: a user, or a thread that was started with no user. */
+  userId?: string;
+  privateThread?: string;
+  access: SpaceAccess;
+}
+
+/** Every turn of a member searches all of its spaces. */
+const MAX_SPACES = 32;
+
+/** A SQL expression for an owner's `GrantedSpace[]`. The argument is SQL too. */
+export function spacesJson(scopeIdSql: string): string {
+  return `(SELECT coalesce(jsonb_agg(${scopeJson("z")}::jsonb || jsonb_build_object('access', g.access) ORDER BY z.name), '[]')
+    FROM recallgate.space_grants g JOIN recallgate.scopes z ON z.id = g.space_id WHERE g.member_id = ${scopeIdSql})`;
+}
+
+/** A SQL expression for the `Block[]` of those spaces. */
+export function spaceBlocksJson(scopeIdSql: string): string {
+  return `(SELECT coalesce(json_agg(${blockJson("z.name")} ORDER BY z.name, ${BLOCK_ORDER}), '[]')
+    FROM recallgate.space_grants g JOIN recallgate.scopes z ON z.id = g.space_id
+      JOIN recallgate.blocks b ON b.scope_id = z.id AND b.thread_id IS NULL WHERE g.member_id = ${scopeIdSql})`;
+}
+
+export async function grantedSpaces(db: Queryable, scopeId: string): Promise<GrantedSpace[]> {
+  return (
+    (await db.query<{ spaces: GrantedSpace[] }>(`SELECT ${spacesJson("$1")} AS spaces`, [scopeId]))[0]?.spaces ?? []
+  );
+}
+
+/** The owner's own scope, then the spaces that it reads. */
+export async function readableScopes(db: Queryable, scope: Scope | undefined): Promise<Scope[]> {
+  if (!scope) return [];
+  return scope.kind === "space" ? [scope] : [scope, ...(await grantedSpaces(db, scope.id))];
+}
+
+/** Where a write of `scope` goes: to itself, or to the space that it names and may write. */
+export async function writableScope(db: Queryable, scope: Scope, space: string | undefined): Promise<Scope> {
+  if (space === undefined || (scope.kind === "space" && scope.name === space)) return scope;
+  const granted = (await grantedSpaces(db, scope.id)).find(({ name, access }) => name === space && access === "write");
+  if (granted) return granted;
+  throw new RecallgateError(
+    "forbidden",
+    "This owner has no grant to write to that space.",
+    "Grant it with `recallgate memory grant --write`, or leave the space out.",
+  );
+}
+
+export async function setGrant(tx: Queryable, space: Scope, member: Scope, access: SpaceAccess): Promise<void> {
+  await lockScope(tx, member.id);
+  if ((await grantedSpaces(tx, member.id)).filter(({ id }) => id !== space.id).length >= MAX_SPACES) {
+    throw new RecallgateError("too_large", `That member already has ${MAX_SPACES} spaces.`, "Revoke one first.");
+  }
+  await tx.query(
+    `INSERT INTO recallgate.space_grants VALUES ($1, $2, $3) ON CONFLICT (member_id, space_id) DO UPDATE SET access = $3`,
+    [member.id, space.id, access],
+  );
+}
+
+export async function removeGrant(db: Queryable, space: Scope, member: Scope): Promise<boolean> {
+  const sql = "DELETE FROM recallgate.space_grants WHERE member_id = $1 AND space_id = $2 RETURNING 1";
+  return (await db.query(sql, [member.id, space.id])).length > 0;
+}
+
+/** A space's members, or a member's spaces. */
+export async function listGrants(db: Queryable, scopeId: string): Promise<SpaceGrant[]> {
+  const rows = await db.query<{ space: string; kind: string; name: string; access: SpaceAccess }>(
+    `SELECT z.name AS space, u.kind, u.name, g.access FROM recallgate.space_grants g
+       JOIN recallgate.scopes z ON z.id = g.space_id JOIN recallgate.scopes u ON u.id = g.member_id
+     WHERE g.member_id = $1 OR g.space_id = $1 ORDER BY z.name, u.name`,
+    [scopeId],
+  );
+  return rows.map(({ space, kind, name, access }) => ({
+    space,
+    ...(kind === "user" ? { userId: name } : { privateThread: name }),
+    access,
+  }));
+}

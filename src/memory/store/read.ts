@@ -1,0 +1,119 @@
+import { z } from "zod";
+import type { Queryable } from "../../db/queryable.js";
+import { withoutNulls } from "../../db/rows.js";
+import { idSchema } from "../../ids.js";
+import { metadataSchema } from "../../threads/directory.js";
+import type { TranscriptMessage } from "../message.js";
+import { MESSAGE_COLUMNS, type MessageRow, messageFromRow } from "../transcript.js";
+import { holdsAt, type MemoryRecord, RECORD_COLUMNS, STORED_KINDS } from "./record.js";
+
+export const instantSchema = z
+  .union([z.date(), z.iso.datetime({ offset: true }), z.iso.date()], { error: "expected a Date or an ISO 8601 time" })
+  .transform((value) => new Date(value))
+  .refine((date) => date.getUTCFullYear() >= 1 && date.getUTCFullYear() <= 9999, "is outside the years 1 to 9999");
+
+export const listSchema = z.strictObject({
+  kinds: z.array(z.enum(STORED_KINDS)).min(1).optional(),
+  topicKey: idSchema.optional(),
+  threadId: idSchema.optional(),
+  /** Only what has metadata that contains this, such as `{ status: "open" }` for tasks. */
+  metadata: metadataSchema.optional(),
+  /** What held at that time. */
+  asOf: instantSchema.optional(),
+  /** Include what was superseded or has expired. */
+  history: z.boolean().default(false),
+  /** With no limit, everything that matches. */
+  limit: z.int32().positive().optional(),
+  /** The id of the last memory of the previous page. */
+  after: idSchema.optional(),
+});
+export type ListOptions = z.input<typeof listSchema>;
+
+/** A message that a memory came from. */
+export interface MemorySource extends TranscriptMessage {
+  threadId: string;
+  /** The words in it that support the memory. */
+  quote?: string;
+}
+
+/** A memory, with where it is stored. */
+export interface Located {
+  key: string;
+  scopeId: string;
+  record: MemoryRecord;
+}
+
+/** Newest first. */
+export async function listMemories(
+  db: Queryable,
+  scopeId: string,
+  { kinds, topicKey, threadId, metadata, asOf, history, limit, after }: z.output<typeof listSchema>,
+  now: Date,
+): Promise<MemoryRecord[]> {
+  const rows = await db.query<MemoryRecord>(
+    `SELECT ${RECORD_COLUMNS} FROM recallgate.memories m
+     WHERE m.scope_id = $1 AND ($2::text[] IS NULL OR m.kind = ANY ($2)) AND ($3::text IS NULL OR m.topic_key = $3)
+       AND ($4::text IS NULL OR m.thread_id = $4) AND ($5::jsonb IS NULL OR m.metadata @> $5)
+       AND ($6::timestamptz IS NULL OR m.valid_from <= $6) AND ($7 OR ${holdsAt("coalesce($6, $8)")})
+       AND ($9::text IS NULL OR (m.valid_from, m.key) <
+         (SELECT valid_from, key FROM recallgate.memories WHERE scope_id = $1 AND id = $9))
+     ORDER BY m.valid_from DESC, m.key DESC LIMIT $10`,
+    [scopeId, kinds, topicKey, threadId, metadata && JSON.stringify(metadata), asOf, history, now, after, limit],
+  );
+  return rows.map(withoutNulls);
+}
+
+/** Looks in each scope in turn. */
+export async function locate(db: Queryable, scopeIds: readonly string[], id: string): Promise<Located | undefined> {
+  const [row] = await db.query<MemoryRecord & { key: string; scopeId: string }>(
+    `SELECT m.key::text, m.scope_id::text AS "scopeId", ${RECORD_COLUMNS} FROM recallgate.memories m
+     WHERE m.scope_id = ANY ($1::bigint[]) AND m.id = $2 ORDER BY array_position($1::bigint[], m.scope_id) LIMIT 1`,
+    [scopeIds, id],
+  );
+  if (!row) return undefined;
+  const { key, scopeId, ...record } = row;
+  return { key, scopeId, record: withoutNulls(record) };
+}
+
+/** SQL for `family (key, id, …)`: the memory `$2` of scope `$1`, and all that links of these kinds join it to. */
+export function familySql(reasons: readonly MemoryRecord["endReason"][]): string {
+  const list = reasons.map((reason) => `'${reason}'`).join();
+  const columns = "m.key, m.id, m.superseded_by, m.end_reason";
+  return `WITH RECURSIVE family AS (
+    SELECT ${columns} FROM recallgate.memories m WHERE m.scope_id = $1 AND m.key = $2
+    UNION SELECT ${columns} FROM family f JOIN recallgate.memories m ON m.scope_id = $1
+      AND ((m.superseded_by = f.id AND m.end_reason IN (${list})) OR (m.id = f.superseded_by AND f.end_reason IN (${list}))))`;
+}
+
+/** Every version of a memory, oldest first. */
+export async function readHistory(db: Queryable, { scopeId, key }: Located): Promise<MemoryRecord[]> {
+  const rows = await db.query<MemoryRecord>(
+    `${familySql(["superseded", "edited", "merged"])}
+     SELECT ${RECORD_COLUMNS} FROM family f JOIN recallgate.memories m USING (key)
+     ORDER BY m.valid_from, m.valid_to NULLS LAST, m.key`,
+    [scopeId, key],
+  );
+  return rows.map(withoutNulls);
+}
+
+/** A space's memory may come from a member's own thread, which other members can't read. */
+export async function readSources(
+  db: Queryable,
+  { scopeId, key }: Located,
+  readable: readonly string[],
+): Promise<MemorySource[]> {
+  const rows = await db.query<MessageRow & { thread_id: string; start: number | null; end: number | null }>(
+    `${familySql(["merged"])}
+     SELECT ${MESSAGE_COLUMNS}, m.thread_id, s.quote_start AS start, s.quote_end AS "end"
+     FROM (SELECT DISTINCT ON (message_key) s.* FROM family f JOIN recallgate.memory_sources s ON s.memory_key = f.key
+           ORDER BY message_key, s.memory_key <> $2) s
+       JOIN recallgate.messages m ON m.key = s.message_key
+     WHERE m.scope_id = ANY ($3) ORDER BY m.created_at, m.key`,
+    [scopeId, key, readable],
+  );
+  return rows.map((row) => ({
+    ...messageFromRow(row),
+    threadId: row.thread_id,
+    ...(row.start !== null && { quote: row.text.slice(row.start, row.end ?? undefined) }),
+  }));
+}

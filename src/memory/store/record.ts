@@ -1,0 +1,52 @@
+import type { MemoryKind, Trust } from "../recalled.js";
+
+export const STORED_KINDS = ["fact", "episode", "procedure", "task", "document"] as const satisfies MemoryKind[];
+export const TRUST_LEVELS = ["untrusted", "agent", "user", "operator"] as const satisfies Trust[];
+export const ORIGINS = ["stated", "tool", "extracted", "action", "document", "imported"] as const;
+export const END_REASONS = ["superseded", "edited", "merged"] as const;
+
+export type StoredKind = (typeof STORED_KINDS)[number];
+
+/** A fact, episode, procedure, task or passage of a document. */
+export interface MemoryRecord {
+  id: string;
+  kind: StoredKind;
+  text: string;
+  trust: Trust;
+  /** How it came to be: by your code, by the agent's tool, from a conversation, an action, a document or an import. */
+  origin: (typeof ORIGINS)[number];
+  /** What it is about, such as `home_city`. */
+  topicKey?: string;
+  /** The thread in which it first came up. */
+  threadId?: string;
+  /** The shared space that holds it. */
+  space?: string;
+  /** The span in which it held. */
+  validFrom: Date;
+  validTo?: Date;
+  endReason?: (typeof END_REASONS)[number];
+  supersededBy?: string;
+  expiresAt?: Date;
+  metadata?: Record<string, unknown>;
+  createdAt: Date;
+}
+
+/** The fields of a `MemoryRecord`, for a query in which `m` is the memory. */
+export const RECORD_COLUMNS = `m.id, m.kind, m.text, m.trust, m.origin, m.topic_key AS "topicKey",
+  m.thread_id AS "threadId", (SELECT name FROM recallgate.scopes WHERE id = m.scope_id AND kind = 'space') AS space,
+  m.valid_from AS "validFrom", m.valid_to AS "validTo", m.end_reason AS "endReason", m.superseded_by AS "supersededBy",
+  m.expires_at AS "expiresAt", m.metadata, m.created_at AS "createdAt"`;
+
+/** SQL for "the memory `m` still holds at this time". */
+export function holdsAt(timeSql: string): string {
+  return `coalesce(least(m.valid_to, m.expires_at), 'infinity') > ${timeSql}`;
+}
+
+export function lowestTrust(levels: readonly Trust[]): Trust {
+  return TRUST_LEVELS.find((level) => levels.includes(level)) ?? "untrusted";
+}
+
+/** Whether a person stands behind it. */
+export function isTrusted(trust: Trust): boolean {
+  return trust === "user" || trust === "operator";
+}
