@@ -2,6 +2,11 @@ import type { Queryable } from "../../db/queryable.js";
 import type { Source } from "./insert.js";
 import { familySql, type Located } from "./read.js";
 
+export interface DeletedMemory {
+  id: string;
+  text: string;
+}
+
 const WHOLE = 2 ** 31 - 1;
 
 /** Messages are known by their text, so that a conversation which is added again, under any id, is known too. */
@@ -10,14 +15,14 @@ const messageDigest = (alias: string): string =>
 
 /**
  * Deletes a memory with its edits and merged duplicates, and leaves hashes that keep extraction from bringing it back.
- * `alsoIn` are more messages not to extract from, such as the request to forget. Returns how many rows went.
+ * `alsoIn` are more messages not to extract from, such as the request to forget. Returns what went.
  */
 export async function forgetMemory(
   tx: Queryable,
   { scopeId, key }: Located,
   at: Date,
   alsoIn: readonly Source[] = [],
-): Promise<number> {
+): Promise<DeletedMemory[]> {
   const family = await tx.query<{ key: string }>(`${familySql(["edited", "merged"])} SELECT key::text FROM family`, [
     scopeId,
     key,
@@ -37,7 +42,7 @@ export async function forgetMemory(
      ON CONFLICT (scope_id, digest, quote_start, quote_end) DO UPDATE SET at = greatest(t.at, excluded.at)`,
     [keys, at, alsoIn.map(({ messageKey }) => messageKey)],
   );
-  return (await tx.query("DELETE FROM recallgate.memories WHERE key = ANY ($1) RETURNING 1", [keys])).length;
+  return tx.query<DeletedMemory>("DELETE FROM recallgate.memories WHERE key = ANY ($1) RETURNING id, text", [keys]);
 }
 
 /** Whether any of these quotations overlaps one that a forgotten memory was taken from. */
@@ -50,4 +55,24 @@ export async function quotesForgotten(db: Queryable, sources: readonly Source[])
     [JSON.stringify(sources)],
   );
   return rows.length > 0;
+}
+
+/** Deletes now what would go with these messages anyway, and says what that was, so that copies can be looked for. */
+export async function dropDerived(
+  tx: Queryable,
+  scopeId: string,
+  { threadIds = [], messageKeys = [] }: { threadIds?: readonly string[]; messageKeys?: readonly string[] },
+): Promise<DeletedMemory[]> {
+  const touched = await tx.query<DeletedMemory & { key: string }>(
+    `WITH gone AS (
+       DELETE FROM recallgate.memory_sources s USING recallgate.messages x
+       WHERE x.key = s.message_key AND x.scope_id = $1 AND (x.thread_id = ANY ($2) OR x.key = ANY ($3)) RETURNING s.memory_key)
+     SELECT key::text, id, text FROM recallgate.memories WHERE key IN (SELECT memory_key FROM gone)`,
+    [scopeId, threadIds, messageKeys],
+  );
+  const left = await tx.query<{ key: string }>("SELECT key::text FROM recallgate.memories WHERE key = ANY ($1)", [
+    touched.map(({ key }) => key),
+  ]);
+  const kept = new Set(left.map(({ key }) => key));
+  return touched.filter(({ key }) => !kept.has(key)).map(({ id, text }) => ({ id, text }));
 }

@@ -177,7 +177,7 @@ export function createMemoryStore(parts: MemoryParts, ref: ScopeRef, defaultTrus
 
     forget: async (id) =>
       changeMemory(parts, await ref.find(), id, async (tx, found) => ({
-        memories: await forgetMemory(tx, found, now()),
+        memories: (await forgetMemory(tx, found, now())).length,
       })),
   };
 }
