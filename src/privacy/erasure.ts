@@ -1,0 +1,115 @@
+import { z } from "zod";
+import { errorLabel } from "../db/errors.js";
+import type { Queryable } from "../db/queryable.js";
+import { hasCode, parseOrThrow } from "../errors.js";
+import type { GraphDeps } from "../graph/deps.js";
+import { parseId } from "../ids.js";
+import type { JobHandler } from "../jobs/request.js";
+import { threadNotFound } from "../threads/ownership.js";
+import type { ScopeRef } from "../threads/scope.js";
+import { type Outcome, RESET_JOB } from "./derived.js";
+import { eraseMessage } from "./messages.js";
+import { eraseScopes, eraseTenant } from "./owners.js";
+import { type Receipt, receiptOf } from "./receipt.js";
+import { eraseThreads } from "./threads.js";
+import { erasing } from "./transaction.js";
+import { resetWindow } from "./windows.js";
+
+export type ErasureDeps = Pick<GraphDeps, "db" | "logger" | "leases" | "now"> & {
+  /** Makes a thread's checkpoint again from its transcript, with no model call and no tool run. */
+  refreshThread(threadId: string): Promise<void>;
+  /** Empties the caches of this process that are keyed by text. */
+  dropCaches(): void;
+};
+
+export interface Erasure {
+  /** Erases a message, the tool calls that it led to, and what was derived from them alone. */
+  forgetMessage(threadId: string, messageId: string): Promise<Receipt>;
+  /** Erases a thread, and what was derived from it alone. */
+  deleteThread(threadId: string): Promise<Receipt>;
+  /** Erases all that this owner has. A turn or job that is under way can write none of it back. */
+  erase(): Promise<Receipt>;
+}
+
+async function refresh({ refreshThread, logger }: ErasureDeps, threadId: string): Promise<void> {
+  try {
+    await refreshThread(threadId);
+  } catch (error) {
+    // The erasure stands, and the thread's next run makes the checkpoint anyway.
+    const level = hasCode(error, "thread_busy", "thread_not_found") ? "debug" : "warn";
+    logger[level]({ error: errorLabel(error) }, "a thread's state stays empty until its next turn");
+  }
+}
+
+/** Runs an erasure in one transaction, then mends the threads that it changed. */
+export async function runErasure(deps: ErasureDeps, work: (tx: Queryable) => Promise<Outcome>): Promise<Receipt> {
+  const { receipt, reset } = await erasing(deps.db, work);
+  deps.dropCaches();
+  for (const threadId of new Set(reset)) await refresh(deps, threadId);
+  return receipt;
+}
+
+export function createErasure(deps: ErasureDeps, ref: ScopeRef): Erasure {
+  return {
+    async forgetMessage(threadId, messageId) {
+      const ids = [parseId(threadId, "threadId"), parseId(messageId, "messageId")] as const;
+      const scope = await ref.find();
+      if (!scope) throw threadNotFound();
+      return runErasure(deps, (tx) => eraseMessage(tx, scope.id, ...ids));
+    },
+
+    async deleteThread(threadId) {
+      const ids = [parseId(threadId, "threadId")];
+      const scope = await ref.find();
+      const receipt = scope && (await runErasure(deps, (tx) => eraseThreads(tx, scope, ids)));
+      if (!receipt?.threads) throw threadNotFound();
+      return receipt;
+    },
+
+    async erase() {
+      const scope = await ref.find();
+      if (!scope) return receiptOf();
+      return runErasure(deps, async (tx) => ({ receipt: await eraseScopes(tx, [scope.id]), reset: [] }));
+    },
+  };
+}
+
+const tenantOptionsSchema = z.strictObject({
+  /** Also deletes the tenant's audit trail, which names the tenant, its tools and its reviewers. */
+  audit: z.boolean().default(false),
+});
+
+export type EraseTenant = (tenantId: string, options?: z.input<typeof tenantOptionsSchema>) => Promise<Receipt>;
+
+export function createEraseTenant(deps: ErasureDeps): EraseTenant {
+  return async (tenantId, options = {}) => {
+    const failure = { code: "invalid_option", what: "The options", remedy: "Pass { audit: true }, or none." } as const;
+    const receipt = await eraseTenant(
+      deps.db,
+      parseId(tenantId, "tenantId"),
+      parseOrThrow(tenantOptionsSchema, options, failure),
+    );
+    deps.dropCaches();
+    return receipt;
+  };
+}
+
+const resetSchema = z.object({ threadId: z.string(), seq: z.number() });
+
+/** Finishes an erasure in a thread that held only a quotation, and was in the middle of a turn. */
+export function erasureHandlers(deps: ErasureDeps): Record<string, JobHandler> {
+  return {
+    async [RESET_JOB](payload, { signal }) {
+      const { threadId, seq } = resetSchema.parse(payload);
+      try {
+        const lease = await deps.leases.acquire({ threadId, claim: {}, signal });
+        await runErasure(deps, async (tx) => ({
+          receipt: receiptOf(await resetWindow(tx, threadId, seq)),
+          reset: [threadId],
+        })).finally(() => lease.release());
+      } catch (error) {
+        if (!hasCode(error, "thread_not_found")) throw error;
+      }
+    },
+  };
+}

@@ -1,0 +1,142 @@
+import { z } from "zod";
+import { resultMessageId } from "../actions/results.js";
+import type { Queryable } from "../db/queryable.js";
+import { indexTerms } from "../memory/search/terms.js";
+
+export const ERASED = "[erased]";
+
+/** What is being erased from a scope. Its messages must still be stored when their quotations are looked for. */
+export interface Originals {
+  threadIds: readonly string[];
+  messages: readonly { key: string; threadId: string; id: string; seq: number; role: string; text: string }[];
+  memories: readonly { id: string; text: string }[];
+}
+
+/** A message that stays, and how to take the erased words out of its text. */
+export interface Quotation {
+  key: string;
+  mend(text: string): string;
+}
+
+/** Anything shorter is too likely to be the reply's own words. */
+const SHORTEST_PASSAGE = 12;
+const MOST_PASSAGES = 1000;
+/** Recall shows a message with this many of its neighbours. */
+const NEIGHBOURS = 2;
+
+/** The sentences of a text, without their closing marks. */
+function passagesOf(text: string): string[] {
+  const sentences = text.split(/[.!?](?:\s+|$)|[。！？\n]/).map((sentence) => sentence.trim());
+  return [...new Set(sentences)].filter(({ length }) => length >= SHORTEST_PASSAGE).slice(0, MOST_PASSAGES);
+}
+
+function without(key: string, original: string): Quotation {
+  return {
+    key,
+    mend: (text) => passagesOf(original).reduce((rest, passage) => rest.replaceAll(passage, ERASED), text),
+  };
+}
+
+const RECALLED = `
+  WITH refs AS MATERIALIZED (
+    SELECT reply.key, r.* FROM recallgate.messages reply,
+      json_to_recordset(reply.given->'recalled') AS r (id text, kind text, "threadId" text)
+    WHERE reply.scope_id = $1 AND reply.given IS NOT NULL AND reply.thread_id <> ALL ($2)
+  )
+  SELECT refs.key::text, o.text FROM refs
+    JOIN recallgate.messages hit ON hit.thread_id = refs."threadId" AND hit.id = refs.id
+    JOIN recallgate.messages o ON o.thread_id = hit.thread_id AND o.seq BETWEEN hit.seq - $7 AND hit.seq + $7
+  WHERE refs.kind = 'message' AND refs."threadId" = ANY ($2 || $3::text[])
+    AND o.role <> 'assistant' AND (o.thread_id = ANY ($2) OR o.key = ANY ($4))
+  UNION SELECT refs.key::text, m.text FROM refs JOIN unnest($5::text[], $6::text[]) m (id, text) USING (id)
+  WHERE refs.kind <> 'message'`;
+
+/** The agent's replies that were shown an original, by recall or in their window, and so may repeat it. */
+async function inReplies(tx: Queryable, scopeId: string, originals: Originals): Promise<Quotation[]> {
+  const { threadIds, messages, memories } = originals;
+  const recalled = await tx.query<{ key: string; text: string }>(RECALLED, [
+    ...[scopeId, threadIds, messages.map(({ threadId }) => threadId), messages.map(({ key }) => key)],
+    ...[memories.map(({ id }) => id), memories.map(({ text }) => text), NEIGHBOURS],
+  ]);
+  const found = recalled.map(({ key, text }) => without(key, text));
+  for (const { threadId, seq, text } of messages.filter(({ role }) => role !== "assistant")) {
+    const later = await tx.query<{ key: string }>(
+      `SELECT key::text FROM recallgate.messages WHERE thread_id = $1 AND seq > $2 AND given IS NOT NULL
+         AND EXISTS (SELECT FROM unnest($3::text[]) passage WHERE strpos(text, passage) > 0)`,
+      [threadId, seq, passagesOf(text)],
+    );
+    found.push(...later.map(({ key }) => without(key, text)));
+  }
+  return found;
+}
+
+const referenceSchema = z.object({ id: z.string(), thread: z.string().nullish(), kind: z.string().default("message") });
+/** How `search_memory` starts the line of a hit. */
+const HIT = /^\{"id":"(?:[^"\\]|\\.)*"(?:,"thread":"(?:[^"\\]|\\.)*")?,"kind":"\w+"/;
+
+/** The results of the built-in tools that copy from the transcript and from memories. */
+async function inLookUps(tx: Queryable, scopeId: string, originals: Originals): Promise<Quotation[]> {
+  const memoryIds = new Set(originals.memories.map(({ id }) => id));
+  function isErased(reference: unknown, ownThread: string): boolean {
+    const { data } = referenceSchema.safeParse(reference);
+    if (!data) return false;
+    if (data.kind !== "message") return memoryIds.has(data.id);
+    const thread = data.thread || ownThread;
+    return (
+      originals.threadIds.includes(thread) || originals.messages.some((m) => m.threadId === thread && m.id === data.id)
+    );
+  }
+  const results = await tx.query<{ key: string; threadId: string; tool: string; args: unknown }>(
+    `SELECT m.key::text, a.thread_id AS "threadId", a.tool, a.args FROM recallgate.actions a
+       JOIN recallgate.messages m ON m.thread_id = a.thread_id AND m.id = a.id || $3::text
+     WHERE a.scope_id = $1 AND a.tool IN ('search_memory', 'read_message') AND a.thread_id <> ALL ($2)`,
+    [scopeId, originals.threadIds, resultMessageId("")],
+  );
+  return results.flatMap(({ key, threadId, tool, args }): Quotation[] => {
+    if (tool === "read_message") return isErased(args, threadId) ? [{ key, mend: () => ERASED }] : [];
+    const mendLine = (line: string): string => {
+      const hit = HIT.exec(line)?.[0];
+      return hit && isErased(JSON.parse(`${hit}}`), threadId) ? ERASED : line;
+    };
+    return [{ key, mend: (text) => text.split("\n").map(mendLine).join("\n") }];
+  });
+}
+
+export async function findQuotations(tx: Queryable, scopeId: string, originals: Originals): Promise<Quotation[]> {
+  const found = [...(await inReplies(tx, scopeId, originals)), ...(await inLookUps(tx, scopeId, originals))];
+  return found.filter(({ key }) => !originals.messages.some((original) => original.key === key));
+}
+
+// The row is deleted and made again, so that its vectors and all else that was derived from it go by cascade.
+const REWRITE = `
+  WITH old AS (DELETE FROM recallgate.messages WHERE key = $1 RETURNING *), result AS (
+    UPDATE recallgate.actions a SET result = to_json($2::text) FROM old
+    WHERE a.thread_id = old.thread_id AND a.id || $5::text = old.id
+  )
+  INSERT INTO recallgate.messages
+    (scope_id, thread_id, seq, id, role, name, created_at, abandoned, pinned, metadata, given, text, terms, data)
+  SELECT scope_id, thread_id, seq, id, role, name, created_at, abandoned, pinned, metadata, given, $2, $3, $4 FROM old
+  RETURNING thread_id AS "threadId", seq`;
+
+/** Rewrites those of the messages that do hold erased words, and says where they are. */
+export async function mendQuotations(
+  tx: Queryable,
+  quotations: readonly Quotation[],
+): Promise<{ threadId: string; seq: number }[]> {
+  const byKey = new Map<string, Quotation[]>();
+  for (const quotation of quotations) byKey.set(quotation.key, [...(byKey.get(quotation.key) ?? []), quotation]);
+  const rows = await tx.query<{ key: string; text: string; data: Record<string, unknown> | null }>(
+    "SELECT key::text, text, data FROM recallgate.messages WHERE key = ANY ($1) ORDER BY key",
+    [[...byKey.keys()]],
+  );
+  const mended: { threadId: string; seq: number }[] = [];
+  for (const { key, text, data } of rows) {
+    const rest = (byKey.get(key) ?? []).reduce((current, { mend }) => mend(current), text);
+    if (rest === text) continue;
+    // Content in parts and a model's reasoning would hold the words once more.
+    const kept = data && JSON.stringify({ ...data, content: undefined, providerFields: undefined });
+    const values = [key, rest, indexTerms(rest), kept, resultMessageId("")];
+    mended.push(...(await tx.query<{ threadId: string; seq: number }>(REWRITE, values)));
+  }
+  return mended;
+}

@@ -1,0 +1,46 @@
+import type { Queryable } from "../db/queryable.js";
+import { hasVectorTable } from "../memory/search/vector-models.js";
+
+export const RECEIPT_KEYS = [
+  "threads",
+  "messages",
+  "memories",
+  "vectors",
+  "summaries",
+  "blocks",
+  "checkpoints",
+  "actions",
+  "jobs",
+  "quotations",
+] as const;
+
+/**
+ * What an erasure took. `blocks` were deleted or had words taken out. `quotations` are replies and search results that
+ * stay, without the words that they had repeated.
+ */
+export type Receipt = Record<(typeof RECEIPT_KEYS)[number], number>;
+
+export function receiptOf(...parts: Partial<Receipt>[]): Receipt {
+  const totals = RECEIPT_KEYS.map((key) => [key, parts.reduce((sum, part) => sum + (part[key] ?? 0), 0)]);
+  return Object.fromEntries(totals);
+}
+
+/** Counts what hangs on some threads, before they are deleted. */
+export async function countThreads(tx: Queryable, threadIds: readonly string[]): Promise<Receipt> {
+  const count = (table: string): string =>
+    `(SELECT count(*) FROM recallgate.${table} WHERE thread_id = ANY ($1))::integer AS ${table}`;
+  const counts = await tx.query<Partial<Receipt>>(
+    `SELECT count(*)::integer AS threads, count(summary)::integer AS summaries,
+       ${["messages", "blocks", "checkpoints", "actions"].map(count).join(", ")}
+     FROM recallgate.threads WHERE id = ANY ($1)`,
+    [threadIds],
+  );
+  return receiptOf(...counts);
+}
+
+/** Counts the rows of `vectors` that meet a condition. The table exists only once something has been embedded. */
+export async function countVectors(tx: Queryable, condition: string, values: unknown[]): Promise<number> {
+  if (!(await hasVectorTable(tx))) return 0;
+  const sql = `SELECT count(*)::integer FROM recallgate.vectors WHERE ${condition}`;
+  return (await tx.query<{ count: number }>(sql, values))[0]?.count ?? 0;
+}
