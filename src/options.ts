@@ -26,8 +26,8 @@ function hasMethods(value: unknown, ...names: string[]): boolean {
 const functionOf = <Type>(): z.ZodType<Type, Type> =>
   z.custom<Type>((value) => typeof value === "function", "expected a function");
 const modelSchema = z.custom<BaseChatModel>(
-  (value) => hasMethods(value, "invoke", "stream"),
-  "expected a LangChain chat model",
+  (value) => hasMethods(value, "invoke", "stream", "_llmType"),
+  "expected a LangChain chat model itself, not one wrapped by withRetry() or withFallbacks()",
 );
 const toolSchema = z.custom<StructuredToolInterface>(
   (value) => hasMethods(value, "invoke") && isStructuredTool(value as StructuredToolInterface),

@@ -38,6 +38,8 @@ export interface Recallgate {
   threads: Threads;
   memory(owner: OwnerSelector): Memory;
   jobs: Pick<Queue, "drain" | "list" | "retry" | "depth">;
+  /** The search index of all users. */
+  search: Pick<Search, "reindex" | "status">;
   /** What is in use, with no secret in it. */
   info: { database: string; model: string; offline: boolean; embeddings: string | undefined; tools: string[] };
   /** The parts, for Recallgate's own surfaces. They may change in any release. */
@@ -126,6 +128,7 @@ async function start(settings: Settings, resolved: Resolved, db: Database): Prom
     threads: createThreads(db),
     memory: (owner) => createMemory(deps, scopeRef(db, parseOwner(owner))),
     jobs: { drain: queue.drain, list: queue.list, retry: queue.retry, depth: queue.depth },
+    search: { reindex: deps.search.reindex, status: deps.search.status },
     info: {
       database: db.description,
       model: describeModel(model),

@@ -19,6 +19,9 @@ type Stream = IterableReadableStream<unknown>;
 /** The key in `configurable` with which our own resumes wait less for a busy thread. */
 export const WAIT_KEY = "__recallgate_wait_ms";
 
+/** The key with which a caller that has seen the thread refuses to start it again after an erasure. */
+export const EXISTING_KEY = "__recallgate_existing";
+
 /** LangGraph's own methods, past the guard. */
 export interface Unguarded {
   stream(input: unknown, config: LangGraphRunnableConfig): Promise<Stream>;
@@ -64,7 +67,7 @@ export function createGuard(deps: GraphDeps): Guard {
     const owner = ownerOfThread(threadId, call.context);
     const waitMs = typeof configurable[WAIT_KEY] === "number" ? configurable[WAIT_KEY] : undefined;
     // A thread that doesn't exist has no checkpoint, so a call that names one creates nothing.
-    const create = creates && call.checkpointId === undefined ? owner : undefined;
+    const create = creates && call.checkpointId === undefined && !configurable[EXISTING_KEY] ? owner : undefined;
     return { threadId, signal, waitMs, claim: creates ? owner : claimOf(call), create };
   }
 

@@ -102,6 +102,7 @@ export function createLeases({
       const token = crypto.randomUUID();
       const deadline = performance.now() + waitMs;
       const values = [threadId, token, options.leaseMs, claim.tenantId, claim.kind, claim.name];
+      let seen = false;
       for (let pause = 5; ; pause = Math.min(pause * 2, LONGEST_POLL_MS)) {
         signal?.throwIfAborted();
         const [thread] = await db.query<LeasedThread & Extra>(take(columns), values);
@@ -109,11 +110,13 @@ export function createLeases({
 
         const scope = await findThreadScope(db, threadId);
         if (!scope) {
-          if (!create) throw threadNotFound();
+          // A thread that was erased while we waited for it stays erased.
+          if (!create || seen) throw threadNotFound();
           await insertThread(db, threadId, create);
           continue;
         }
         checkOwner(scope, claim);
+        seen = true;
         if (performance.now() >= deadline) {
           throw new RecallgateError(
             "thread_busy",

@@ -11,6 +11,7 @@ const LIMIT = 1000;
 const fault = fc.oneof(
   { weight: 3, arbitrary: fc.constant(undefined) },
   { weight: 2, arbitrary: fc.record({ kind: fc.constantFrom("crash", "abort"), after: fc.noBias(fc.nat(18)) }) },
+  { weight: 1, arbitrary: fc.record({ kind: fc.constantFrom("crash", "abort"), after: fc.constant("effect") }) },
 );
 const pick = fc.nat(10);
 const step = fc.oneof(
@@ -34,16 +35,17 @@ const step = fc.oneof(
 );
 
 /**
- * Strikes after a number of statements. A crash is what the database sees of a kill: no later statement arrives, an open
+ * Strikes after a number of statements, or after the first effect. A crash is what the database sees of a kill: no later statement arrives, an open
  * transaction rolls back, and the lease runs out. processes.test.ts has the real SIGKILL.
  */
-async function withFault(gate, threadId, fault, work) {
+async function withFault({ gate, effects }, threadId, fault, work) {
   const { db } = gate.internals;
   const real = { query: db.query, transaction: db.transaction };
   const controller = new AbortController();
+  const effectsBefore = effects.length;
   let left = fault?.after ?? Number.POSITIVE_INFINITY;
   const strike = () => {
-    if (left-- > 0) return;
+    if (left === "effect" ? effects.length === effectsBefore : left-- > 0) return;
     if (fault.kind === "abort") controller.abort();
     else throw new Error("crashed");
   };
@@ -115,7 +117,7 @@ async function play(gate, effects, steps) {
       });
       work = (signal) => decide(decisions.at(-1), viaGraph, signal);
     }
-    if (work) await withFault(gate, chat.id, fault, work);
+    if (work) await withFault({ gate, effects }, chat.id, fault, work);
   }
   await say({ role: "user", id: "last", content: "Refund []" });
 

@@ -1,7 +1,6 @@
-import type { BaseMessage } from "@langchain/core/messages";
+import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { hasCode } from "../../errors.js";
-import { toLangChain } from "../../memory/message.js";
 import type { AppendedMessage } from "../../memory/transcript.js";
 import type { Proposal } from "../../models/caller.js";
 import type { GraphDeps } from "../deps.js";
@@ -55,16 +54,23 @@ async function askOrCompact(
   return { ...(await ask(deps, run, rest, config, true)), update: { messages: removed, summary: run.summary ?? null } };
 }
 
-function toState(message: AppendedMessage, { usage }: Proposal): BaseMessage {
-  const usage_metadata = usage && {
-    input_tokens: usage.inputTokens,
-    output_tokens: usage.outputTokens,
-    total_tokens: usage.totalTokens,
-  };
-  const result = toLangChain(message);
-  // A checkpoint is written from `lc_kwargs`.
-  if (usage_metadata) for (const target of [result, result.lc_kwargs]) Object.assign(target, { usage_metadata });
-  return result;
+/** The state's copy also tells callers what the call cost, and of anything odd about it. */
+function toState(
+  { id, content, providerFields, toolCalls }: AppendedMessage,
+  { usage, warnings }: Proposal,
+): BaseMessage {
+  return new AIMessage({
+    id,
+    content,
+    additional_kwargs: providerFields,
+    tool_calls: toolCalls?.map((call) => ({ ...call, type: "tool_call" })),
+    response_metadata: warnings.length > 0 ? { warnings } : {},
+    usage_metadata: usage && {
+      input_tokens: usage.inputTokens,
+      output_tokens: usage.outputTokens,
+      total_tokens: usage.totalTokens,
+    },
+  });
 }
 
 /** Calls the model: an answer, or validated actions entered in the ledger. */
