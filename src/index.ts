@@ -18,6 +18,7 @@ export type { MemoryKind, Trust } from "./memory/recalled.js";
 export type { ReindexOptions, SearchHit, SearchOptions, SearchStatus } from "./memory/search/search.js";
 export type { Reranker } from "./models/embeddings/reranker.js";
 export { defineConfig, type RecallgateOptions } from "./options.js";
+export type { Receipt } from "./privacy/receipt.js";
 export { openRecallgate, type Recallgate } from "./recallgate.js";
 export type { ThreadFilter, ThreadInfo, Threads } from "./threads/directory.js";
 export type { OwnerSelector } from "./threads/scope.js";

@@ -10,6 +10,7 @@ import { LOG_LEVELS, type Logger } from "./logger.js";
 import { searchOptionsSchema } from "./memory/search/options.js";
 import { embeddingsOptionSchema } from "./models/embeddings/resolve.js";
 import { modelOptionsSchema } from "./models/options.js";
+import { retentionOptionsSchema } from "./privacy/retention.js";
 import { threadOptionsSchema } from "./threads/options.js";
 import { windowOptionsSchema } from "./window/options.js";
 
@@ -62,6 +63,7 @@ const optionsSchema = z.strictObject({
   notify: notifyOptionsSchema.prefault({}),
   window: windowOptionsSchema.prefault({}),
   threads: threadOptionsSchema.prefault({}),
+  retention: retentionOptionsSchema.prefault({}),
   jobs: jobsOptionsSchema.prefault({}),
   /** A pino-like logger, or the level of ours. Default: `RECALLGATE_LOG`, else "warn". */
   logger: z

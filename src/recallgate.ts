@@ -14,6 +14,8 @@ import { createSearch, type Search } from "./memory/search/search.js";
 import { createModelCaller } from "./models/caller.js";
 import { contextSizeOf, describeModel, isOfflineModel } from "./models/describe.js";
 import { parseOptions, type RecallgateOptions, type Settings } from "./options.js";
+import { createEraseTenant, type EraseTenant, erasureHandlers } from "./privacy/erasure.js";
+import { retentionJobs } from "./privacy/retention.js";
 import { FencedSaver } from "./threads/checkpointer.js";
 import { createThreads, type Threads } from "./threads/directory.js";
 import { createLeases } from "./threads/lease.js";
@@ -25,7 +27,7 @@ import { historyTools } from "./tools/history.js";
 import { createToolbox } from "./tools/toolbox.js";
 import { type Actions, createActions } from "./turns/actions.js";
 import { createMemory, type Memory } from "./turns/memory.js";
-import { resumeHandlers, SWEEP_JOB } from "./turns/resume.js";
+import { refreshThread, resumeHandlers, SWEEP_JOB } from "./turns/resume.js";
 import { promptBudget } from "./window/options.js";
 import { countTokens } from "./window/tokens.js";
 import { createWindow } from "./window/window.js";
@@ -37,6 +39,8 @@ export interface Recallgate {
   actions: Actions;
   threads: Threads;
   memory(owner: OwnerSelector): Memory;
+  /** Erases every user, space, thread and key of a tenant. */
+  eraseTenant: EraseTenant;
   jobs: Pick<Queue, "drain" | "list" | "retry" | "depth">;
   /** The search index of all users. */
   search: Pick<Search, "reindex" | "status">;
@@ -57,7 +61,12 @@ export interface Recallgate {
 
 const VACUUM_JOB = { name: "db.vacuum", everyMs: 600_000 };
 
-function wire(settings: Settings, { logger, now, model, embedder, tools }: Resolved, db: Database): GraphDeps {
+function wire(
+  settings: Settings,
+  { logger, now, model, embedder, tools }: Resolved,
+  db: Database,
+  graph: () => AgentGraph,
+): GraphDeps {
   const callerOf = (models: BaseChatModel[]): GraphDeps["caller"] =>
     createModelCaller({ models, options: settings.modelCalls, logger });
   const chatModels = [model, ...settings.fallbackModels];
@@ -97,6 +106,8 @@ function wire(settings: Settings, { logger, now, model, embedder, tools }: Resol
     notifier: createNotifier(db, settings.notify),
     rule: ({ tool, args, threadId, tenantId, userId }) =>
       applyRule(ruleFor(policy, tool) ?? toolbox.find(tool)?.defaultPolicy, { tool, args, threadId, tenantId, userId }),
+    refreshThread: (threadId) => refreshThread(graph(), threadId),
+    dropCaches: () => deps.window.dropCache(),
     memoryFor: (scope) => createMemory(deps, fixedScopeRef(scope)),
     jobsAfterMessages: (scope) => search.jobsAfterWrite(scope.id),
   };
@@ -105,17 +116,20 @@ function wire(settings: Settings, { logger, now, model, embedder, tools }: Resol
 
 async function start(settings: Settings, resolved: Resolved, db: Database): Promise<Recallgate> {
   const { logger, model, embedder } = resolved;
-  const deps = wire(settings, resolved, db);
+  const deps = wire(settings, resolved, db, (): AgentGraph => graph);
   const { graph, close: closeGraph } = createGraph(deps);
+  const retention = retentionJobs(deps, settings.retention);
   const queue = createQueue({
     db,
     logger,
     options: settings.jobs,
-    recurring: [SWEEP_JOB, VACUUM_JOB],
+    recurring: [SWEEP_JOB, VACUUM_JOB, ...retention.recurring],
     handlers: {
       ...resumeHandlers(deps, graph),
       ...deps.notifier.handlers,
       ...deps.search.handlers,
+      ...erasureHandlers(deps),
+      ...retention.handlers,
       [VACUUM_JOB.name]: () => vacuum(db),
     },
   });
@@ -127,6 +141,7 @@ async function start(settings: Settings, resolved: Resolved, db: Database): Prom
     actions: createActions(deps, graph),
     threads: createThreads(db),
     memory: (owner) => createMemory(deps, scopeRef(db, parseOwner(owner))),
+    eraseTenant: createEraseTenant(deps),
     jobs: { drain: queue.drain, list: queue.list, retry: queue.retry, depth: queue.depth },
     search: { reindex: deps.search.reindex, status: deps.search.status },
     info: {

@@ -20,6 +20,10 @@ export interface GraphDeps extends DecideDeps, BatchDeps {
   threadOptions: ThreadOptions;
   maxSteps: number;
   requireActionId: boolean;
+  /** Makes a thread's checkpoint again from its transcript, with no model call and no tool run. */
+  refreshThread(threadId: string): Promise<void>;
+  /** Empties the caches of this process that are keyed by text. */
+  dropCaches(): void;
   /** The scoped memory handle that tools get. */
   memoryFor(scope: Scope): unknown;
   /** Background work for new messages. `finished` is the batch whose results they are, if they are. */

@@ -80,7 +80,7 @@ export function createGuard(deps: GraphDeps): Guard {
       for await (const chunk of await start()) emit(chunk);
       // A breakpoint can stop the graph short of the node that would have stored them.
       await storeMessages(deps, run);
-      synced = lease.written ?? lease.thread.syncedCheckpoint;
+      if (!run.showsOnly) synced = lease.written ?? lease.thread.syncedCheckpoint;
     } finally {
       runs.delete(lease.token);
       await lease.release(synced);

@@ -1,10 +1,11 @@
 import { type BaseMessage, RemoveMessage } from "@langchain/core/messages";
 import { REMOVE_ALL_MESSAGES } from "@langchain/langgraph";
+import { isPending } from "../actions/action.js";
 import { separateRetries } from "../memory/incoming.js";
 import { readWindow } from "../memory/live-window.js";
 import { type TranscriptMessage, toLangChain } from "../memory/message.js";
 import { readTranscript } from "../memory/transcript.js";
-import { settleOpenBatch } from "./batch.js";
+import { openActions, settleOpenBatch } from "./batch.js";
 import type { Call } from "./call-config.js";
 import type { GraphDeps } from "./deps.js";
 import type { Request } from "./input.js";
@@ -13,6 +14,9 @@ import { findForkPoint, fork } from "./time-travel.js";
 
 /** How the graph is to run: on `input`, from `checkpointId`. Or not at all, and the caller gets `echo` as the state. */
 export type Plan = { input: { messages: BaseMessage[] } | null; checkpointId?: string } | { echo: BaseMessage[] };
+
+/** The key in `configurable` that asks only for a checkpoint which shows the transcript. */
+export const REFRESH_KEY = "__recallgate_refresh";
 
 /** How much of a long-finished turn a retry gets back. */
 const MAX_ECHOED = 500;
@@ -38,6 +42,14 @@ async function planContinue(deps: GraphDeps, run: Run): Promise<Plan> {
   return { input: run.synced ? null : await inputFor(deps, run) };
 }
 
+/** A paused thread pauses again. Nothing else goes on. */
+async function planRefresh(deps: GraphDeps, run: Run): Promise<Plan> {
+  if (run.synced) return { echo: [] };
+  run.silent = !(await openActions(deps, run)).some(isPending);
+  run.showsOnly = run.silent;
+  return { input: await inputFor(deps, run) };
+}
+
 /** A retry gets the first reply. If that turn is the thread's last and was cut short, it is finished now. */
 async function planRetry(deps: GraphDeps, run: Run, message: TranscriptMessage): Promise<Plan> {
   const range = { after: message.seq - 1, limit: MAX_ECHOED, live: !message.abandoned };
@@ -51,6 +63,7 @@ async function planRetry(deps: GraphDeps, run: Run, message: TranscriptMessage):
 
 /** Under the lease: squares the request with the transcript and the ledger, and says what the graph should do. */
 export async function reconcile(deps: GraphDeps, run: Run, call: Call, request: Request): Promise<Plan> {
+  if (call.configurable[REFRESH_KEY] === true) return planRefresh(deps, run);
   const { threadId } = call;
   const named = request.kind === "resume" ? undefined : call.checkpointId;
   const point = named === run.lease.thread.syncedCheckpoint ? undefined : await findForkPoint(deps, threadId, named);

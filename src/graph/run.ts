@@ -28,6 +28,8 @@ export interface Run {
   unstored: AppendedMessage[];
   /** The run only brings the checkpoint up to date. */
   silent?: boolean;
+  /** The run leaves any unfinished turn as it is, so the next one must start from the transcript. */
+  showsOnly?: boolean;
 }
 
 interface PromptColumns {

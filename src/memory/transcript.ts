@@ -41,7 +41,8 @@ export function messageFromRow(row: MessageRow): TranscriptMessage {
   };
 }
 
-function toColumns(message: AppendedMessage): unknown[] {
+/** In the order of `APPEND`'s `unnest`, which the importer repeats. */
+export function toColumns(message: AppendedMessage): unknown[] {
   const { content, toolCalls, toolCallId, failed, providerFields, metadata, given } = message;
   const text = storableText(textOf(content));
   const data = JSON.stringify({

@@ -2,13 +2,14 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { GraphDeps } from "../graph/deps.js";
 import { type Blocks, createBlocks } from "../memory/blocks/blocks.js";
 import type { SearchHit, SearchOptions } from "../memory/search/search.js";
+import { createErasure, type Erasure } from "../privacy/erasure.js";
 import type { Owner, ScopeRef } from "../threads/scope.js";
 import { actionContext } from "../tools/traits.js";
 import { createWindowMemory, type WindowMemory } from "../window/summaries.js";
 import { createThreadMemory, type ThreadMemory } from "./thread-memory.js";
 
 /** One user's or one space's memory. It can reach nobody else's. */
-export interface Memory extends ThreadMemory, WindowMemory {
+export interface Memory extends Erasure, ThreadMemory, WindowMemory {
   readonly owner: Owner;
   /** Labelled notes that are in every prompt. */
   readonly blocks: Blocks;
@@ -22,6 +23,7 @@ export function createMemory(deps: GraphDeps, ref: ScopeRef): Memory {
     blocks: createBlocks(deps.db, ref),
     ...createThreadMemory(deps, ref),
     ...createWindowMemory(deps, ref),
+    ...createErasure(deps, ref),
     async search(query, options) {
       const scope = await ref.find();
       return deps.search.search(scope ? [scope] : [], query, options);

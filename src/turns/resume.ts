@@ -5,6 +5,7 @@ import { expireAction, type RecoveryDeps, reapRunning, strandedBatches } from ".
 import type { Queryable } from "../db/queryable.js";
 import { hasCode } from "../errors.js";
 import { WAIT_KEY } from "../graph/guard.js";
+import { REFRESH_KEY } from "../graph/reconcile.js";
 import type { AgentGraph } from "../graph/wiring.js";
 import { enqueue, type JobHandler } from "../jobs/request.js";
 
@@ -19,6 +20,11 @@ export async function resumeThread(
 ): Promise<BaseMessage[]> {
   const state = await graph.invoke(null, { configurable: { thread_id: threadId, [WAIT_KEY]: waitMs }, signal });
   return state.messages;
+}
+
+/** Makes a thread's checkpoint again from its transcript, unless a run has the thread. */
+export async function refreshThread(graph: AgentGraph, threadId: string): Promise<void> {
+  await graph.invoke(null, { configurable: { thread_id: threadId, [WAIT_KEY]: 0, [REFRESH_KEY]: true } });
 }
 
 /** Whether the batch is still open, or the model has yet to see its results. */

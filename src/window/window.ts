@@ -48,6 +48,8 @@ export interface Window {
   assemble(view: WindowView, options?: { correction?: string; tighter?: boolean }): Promise<Prompt>;
   /** Folds messages into a summary, in the way of the strategy. */
   fold: Fold;
+  /** Lets go of the texts whose token counts are remembered. */
+  dropCache(): void;
 }
 
 export interface WindowParts {
@@ -78,7 +80,8 @@ export function createWindow(parts: WindowParts): Window {
   const { options: settings, tools, complete, logger, now = () => new Date() } = parts;
   const instructions = parts.instructions.toWellFormed();
   const budget = promptBudget(settings, parts.contextSize);
-  const count = createTokenCounter();
+  let counter = createTokenCounter();
+  const count: typeof counter = (text, limit) => counter(text, limit);
   const pageable = tools.some((tool) => tool.function.name === "read_message");
   const scale = createScale(count, { imageTokens: settings.imageTokens, pageable });
   const today = (): string => (settings.showDate ? dateLine(now()) : "");
@@ -146,6 +149,9 @@ export function createWindow(parts: WindowParts): Window {
     overflows: (view) => plan(view) !== undefined,
     evictedIds,
     fold,
+    dropCache() {
+      counter = createTokenCounter();
+    },
 
     async compact(view, { signal, tighter, backlog } = {}) {
       const eviction = plan(view, tighter);
