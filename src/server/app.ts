@@ -1,0 +1,103 @@
+import { type Context, Hono, type MiddlewareHandler } from "hono";
+import { routePath } from "hono/route";
+import { errorLabel } from "../db/errors.js";
+import { RecallgateError } from "../errors.js";
+import type { Logger } from "../logger.js";
+import { createKeys } from "./auth/keys.js";
+import { consoleFiles } from "./http/console.js";
+import { createRateLimit, limitRequests } from "./http/limits.js";
+import { checkHostAndOrigin } from "./http/origin.js";
+import { problemOf, problemResponse } from "./http/problems.js";
+import { openApiDocument } from "./openapi.js";
+import type { Env, Services } from "./route.js";
+import { allRoutes } from "./routes.js";
+import { packageVersion } from "./version.js";
+
+const HEADERS = {
+  "content-security-policy":
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; " +
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+  "x-content-type-options": "nosniff",
+  "referrer-policy": "no-referrer",
+  "cache-control": "no-store",
+};
+
+/** Logs the route's pattern, never the path or the query, which may hold a user's id or words. */
+function logRequests(logger: Logger): MiddlewareHandler<Env> {
+  return async (http, next) => {
+    const [began, requestId] = [performance.now(), crypto.randomUUID()];
+    for (const [name, value] of Object.entries({ ...HEADERS, "x-request-id": requestId })) {
+      http.env.outgoing.setHeader(name, value);
+    }
+    await next();
+    const { status } = http.res;
+    const key: Env["Variables"]["key"] | undefined = http.get("key");
+    const fields = {
+      ...{ requestId, method: http.req.method, route: routePath(http, -1), status, keyId: key?.id },
+      ms: Math.round(performance.now() - began),
+      error: http.error && errorLabel(http.error),
+    };
+    if (status === 500) logger.error({ ...fields, stack: framesOf(http.error) }, "request failed");
+    else if (http.error && problemOf(http.error).code === "database_unavailable") logger.warn(fields, "request failed");
+    else logger[key || http.error ? "info" : "debug"](fields, "request");
+  };
+}
+
+/** Where it happened, without the message. */
+function framesOf(error: Error | undefined): string[] | undefined {
+  return error?.stack?.replace(error.message, "").match(/(?<=^ {4}at ).*/gm) ?? undefined;
+}
+
+function secretOf({ req }: Context): string {
+  return req.header("x-api-key") || (/^bearer +(\S+)$/i.exec(req.header("authorization") ?? "")?.[1] ?? "");
+}
+
+function authenticate({ gate, db, settings }: Services): MiddlewareHandler<Env> {
+  const keys = createKeys(db);
+  const spend = createRateLimit(settings.rateLimit);
+  return async (http, next) => {
+    http.set("receivedAt", gate.internals.deps.now());
+    const key = await keys.verify(secretOf(http));
+    if (!key) {
+      const remedy = "Make one with `recallgate keys create`, and send it as x-api-key or as a bearer token.";
+      throw new RecallgateError("unauthorized", "The request has no API key that is in force.", remedy);
+    }
+    http.set("key", key);
+    spend(key);
+    return next();
+  };
+}
+
+/** Every request passes these in order. Only what comes before `authenticate` is open. */
+export async function createApp(services: Services): Promise<Hono<Env>> {
+  const { gate, db, runner, settings } = services;
+  const routes = allRoutes();
+  const app = new Hono<Env>();
+  app.onError(problemResponse);
+  app.use(logRequests(gate.internals.logger));
+
+  app.on("GET", ["/healthz", "/ok"], (http) => http.json({ ok: true }));
+  app.get("/readyz", async (http) => {
+    runner.checkOpen();
+    await db.query("SELECT");
+    return http.json({ ok: true });
+  });
+
+  app.use(checkHostAndOrigin(settings));
+  app.get("*", await consoleFiles(settings.consoleDir));
+
+  app.use(limitRequests(settings.maxRequests), authenticate(services));
+  let document: object | undefined;
+  app.get("/openapi.json", (http) => {
+    document ??= openApiDocument(routes, packageVersion());
+    return http.json(document);
+  });
+  for (const { at, run } of routes) {
+    const [method = "", path = ""] = at.split(" ");
+    app.on(method, path.replace(/{(\w+)}/g, ":$1"), (http) => run(services, http));
+  }
+  app.notFound(() =>
+    problemResponse(new RecallgateError("not_found", "There is no such route.", "See /openapi.json for the routes.")),
+  );
+  return app;
+}

@@ -1,0 +1,59 @@
+import type { Action } from "../../actions/action.js";
+import type { Reviewer } from "../../actions/authority.js";
+import { actionNotFound } from "../../actions/binding.js";
+import type { Queryable } from "../../db/queryable.js";
+import { RecallgateError } from "../../errors.js";
+import { findThreadScope, threadNotFound } from "../../threads/ownership.js";
+import type { Scope } from "../../threads/scope.js";
+import { type ApiKey, ROLES, type Role } from "./keys.js";
+
+export const EVERYONE: readonly Role[] = ROLES;
+/** Those who talk to the agent and manage memory. A reviewer only reads conversations and decides. */
+export const OWNERS: readonly Role[] = ["user", "application", "admin"];
+/** Those whose requests come from the operator's own code. */
+export const OPERATORS: readonly Role[] = ["application", "admin"];
+export const REVIEWERS: readonly Role[] = ["reviewer", "admin"];
+
+export function forbidden(problem: string): RecallgateError {
+  return new RecallgateError("forbidden", problem, "Use a key with another role: docs/api.md says what each may do.");
+}
+
+export function requireRole({ role }: ApiKey, allowed: readonly Role[], what = "do this"): void {
+  if (!allowed.includes(role)) throw forbidden(`A key with the role "${role}" may not ${what}.`);
+}
+
+/** The rows that a request may be about. `named` is the user that it asks for, if any. */
+export function reachOf(key: ApiKey, named?: string): { tenantId: string; userId?: string } {
+  if (key.role !== "user") return { tenantId: key.tenantId, userId: named };
+  if ((named ?? key.name) !== key.name) throw forbidden("A user's key can't name another user.");
+  return { tenantId: key.tenantId, userId: key.name };
+}
+
+export function canSee(key: ApiKey, { tenantId, userId }: { tenantId: string; userId?: string }): boolean {
+  return tenantId === key.tenantId && (key.role !== "user" || userId === key.name);
+}
+
+export function userOf({ kind, name }: Scope): string | undefined {
+  return kind === "user" ? name : undefined;
+}
+
+export function canSeeScope(key: ApiKey, scope: Scope): boolean {
+  return canSee(key, { tenantId: scope.tenantId, userId: userOf(scope) });
+}
+
+/** The owner of a thread. One that the key may not see is one that doesn't exist. */
+export async function visibleThread(db: Queryable, key: ApiKey, threadId: string): Promise<Scope> {
+  const scope = await findThreadScope(db, threadId);
+  if (scope && canSeeScope(key, scope)) return scope;
+  throw threadNotFound();
+}
+
+export function visibleAction(key: ApiKey, action: Action): Action {
+  if (canSee(key, action)) return action;
+  throw actionNotFound();
+}
+
+/** An application decides as the user that it acts for. Under a name of its own it would pass `notRequester`. */
+export function reviewerOf(key: ApiKey, requester: string | undefined): Required<Reviewer> {
+  return { reviewer: key.role === "application" ? (requester ?? key.name) : key.name, roles: key.roles };
+}

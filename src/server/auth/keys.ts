@@ -1,0 +1,107 @@
+import { createHash, randomBytes } from "node:crypto";
+import { z } from "zod";
+import type { Queryable } from "../../db/queryable.js";
+import { withoutNulls } from "../../db/rows.js";
+import { parseOrThrow, RecallgateError } from "../../errors.js";
+import { idSchema, parseId } from "../../ids.js";
+import { claimScope, DEFAULT_TENANT } from "../../threads/scope.js";
+
+export const ROLES = ["user", "application", "reviewer", "admin"] as const;
+export type Role = (typeof ROLES)[number];
+
+/** What is known of a key. The secret itself is stored nowhere. */
+export interface ApiKey {
+  id: string;
+  tenantId: string;
+  role: Role;
+  /** A user's id, or the name that the audit trail shows. */
+  name: string;
+  /** For policy rules such as `{ role: "finance" }`. */
+  roles: string[];
+  createdAt: Date;
+  expiresAt?: Date;
+  revokedAt?: Date;
+}
+
+const newKeySchema = z
+  .strictObject({
+    role: z.enum(ROLES),
+    tenantId: idSchema.default(DEFAULT_TENANT),
+    name: idSchema.optional(),
+    roles: z.array(idSchema).default([]),
+    expiresAt: z.date().optional(),
+  })
+  .refine(({ role, name }) => role !== "user" || name !== undefined, "a user's key needs the user's id")
+  .refine(
+    ({ role, roles }) => role !== "application" || roles.length === 0,
+    "an application decides as its users, so it can hold no reviewer role",
+  );
+
+export type NewKey = z.input<typeof newKeySchema>;
+
+export interface Keys {
+  /** `key` is the secret, which can't be read again. */
+  create(options: NewKey): Promise<ApiKey & { key: string }>;
+  list(filter?: { tenantId?: string }): Promise<ApiKey[]>;
+  revoke(id: string): Promise<ApiKey>;
+  /** The key with this secret, if it is in force. */
+  verify(secret: string): Promise<ApiKey | undefined>;
+  /** Whether any tenant has a key in force. */
+  any(): Promise<boolean>;
+}
+
+const COLUMNS = `id, tenant_id AS "tenantId", role, name, roles, created_at AS "createdAt", expires_at AS "expiresAt",
+  revoked_at AS "revokedAt"`;
+const IN_FORCE = "revoked_at IS NULL AND (expires_at IS NULL OR expires_at > now())";
+const SECRET = /^rg_[0-9a-f]{12}_[0-9a-f]{64}$/;
+
+/** A secret has 256 random bits, so a slow hash would add nothing. */
+function hashOf(secret: string): Buffer {
+  return createHash("sha256").update(secret).digest();
+}
+
+export function createKeys(db: Queryable): Keys {
+  const select = async (sql: string, values: unknown[]): Promise<ApiKey[]> =>
+    (await db.query<ApiKey>(sql, values)).map(withoutNulls);
+
+  return {
+    async create(options) {
+      const failure = { code: "invalid_input", what: "The key's options", remedy: "See docs/api.md." } as const;
+      const { role, tenantId, name = role, roles, expiresAt } = parseOrThrow(newKeySchema, options, failure);
+      const scope = role === "user" ? await claimScope(db, { tenantId, kind: "user", name }) : undefined;
+      const id = randomBytes(6).toString("hex");
+      const key = `rg_${id}_${randomBytes(32).toString("hex")}`;
+      const [created] = await select(
+        `INSERT INTO recallgate.api_keys (id, hash, tenant_id, role, name, roles, scope_id, expires_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING ${COLUMNS}`,
+        [id, hashOf(key), tenantId, role, name, roles, scope?.id, expiresAt],
+      );
+      return { key, ...(created as ApiKey) };
+    },
+
+    list: ({ tenantId } = {}) =>
+      select(
+        `SELECT ${COLUMNS} FROM recallgate.api_keys WHERE $1::text IS NULL OR tenant_id = $1 ORDER BY created_at`,
+        [tenantId],
+      ),
+
+    async revoke(id) {
+      // Whoever finds a leaked secret has that at hand, and not its id.
+      const [revoked] = await select(
+        `UPDATE recallgate.api_keys SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1 OR hash = $2
+         RETURNING ${COLUMNS}`,
+        [parseId(id, "key id"), hashOf(id)],
+      );
+      if (revoked) return revoked;
+      throw new RecallgateError("not_found", "There is no such key.", "Take its id from `recallgate keys list`.");
+    },
+
+    async verify(secret) {
+      if (!SECRET.test(secret)) return undefined;
+      const sql = `SELECT ${COLUMNS} FROM recallgate.api_keys WHERE hash = $1 AND ${IN_FORCE}`;
+      return (await select(sql, [hashOf(secret)]))[0];
+    },
+
+    any: async () => (await db.query(`SELECT FROM recallgate.api_keys WHERE ${IN_FORCE} LIMIT 1`)).length > 0,
+  };
+}

@@ -1,0 +1,45 @@
+import { RecallgateError } from "../../errors.js";
+
+/** Deeper JSON would overflow the stack of whatever walks it later. */
+const MAX_DEPTH = 64;
+
+function invalidBody(problem: string, cause?: unknown): RecallgateError {
+  return new RecallgateError("invalid_input", problem, "Send one JSON value, in UTF-8.", { cause });
+}
+
+/** A request's bytes. It stops at the limit, whether or not the length was declared. */
+export async function* limitedBody(request: Request, maxBytes: number): AsyncGenerator<Uint8Array> {
+  const tooLarge = (): RecallgateError =>
+    new RecallgateError("too_large", `The request's body is over ${maxBytes} bytes.`, "Send less at a time.");
+  if (Number(request.headers.get("content-length")) > maxBytes) throw tooLarge();
+  let bytes = 0;
+  // Cancelling the body would close the socket before the refusal is sent.
+  for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) throw tooLarge();
+    yield chunk;
+  }
+}
+
+function isTooDeep(value: unknown, depth = 0): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth >= MAX_DEPTH || Object.values(value).some((item) => isTooDeep(item, depth + 1));
+}
+
+function parseJson(bytes: Uint8Array): unknown {
+  try {
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    return text.trim() === "" ? {} : JSON.parse(text);
+  } catch (cause) {
+    throw invalidBody("The request's body isn't JSON.", cause);
+  }
+}
+
+/** An empty body reads as `{}`. */
+export async function readJson(request: Request, maxBytes: number): Promise<unknown> {
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of limitedBody(request, maxBytes)) chunks.push(chunk);
+  const value = parseJson(Buffer.concat(chunks));
+  if (isTooDeep(value)) throw invalidBody(`The request's body is nested more than ${MAX_DEPTH} deep.`);
+  return value;
+}

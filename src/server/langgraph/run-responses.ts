@@ -1,0 +1,90 @@
+import { errorLabel } from "../../db/errors.js";
+import { OPERATORS } from "../auth/access.js";
+import { streamedResponse } from "../http/streaming.js";
+import { type Caller, cutConnection } from "../route.js";
+import { follow } from "../runs/follow.js";
+import type { Journal } from "../runs/journal.js";
+import type { Run, RunEvent, StreamMode } from "../runs/run.js";
+import { currentValues } from "./snapshots.js";
+
+export interface Watch {
+  run: Run;
+  journal?: Journal;
+  after?: number;
+  cancelOnDisconnect?: boolean;
+}
+
+export function runPath({ threadId, id }: Run): string {
+  return `/threads/${encodeURIComponent(threadId)}/runs/${id}`;
+}
+
+/** A run's events, for as long as the client stays. Its leaving stops the run only if it asked for that. */
+export function watch(
+  caller: Caller,
+  { run, journal, after = -1, cancelOnDisconnect }: Watch,
+): AsyncGenerator<RunEvent> {
+  const { gate, runner, http } = caller;
+  const { outgoing } = http.env;
+  const gone = new AbortController();
+  function onClose(): void {
+    gone.abort();
+    if (!cancelOnDisconnect || outgoing.writableEnded || runner.stopped) return;
+    runner.cancel(run.id, { withdraw: false }).catch((error: unknown) => {
+      gate.internals.logger.warn({ runId: run.id, error: errorLabel(error) }, "a run couldn't be cancelled");
+    });
+  }
+  if (outgoing.destroyed) onClose();
+  else outgoing.once("close", onClose);
+  const values = (): Promise<string> => currentValues(caller, run.threadId);
+  return follow(caller, { run, journal, after, signal: gone.signal, currentValues: values });
+}
+
+function isWanted({ id, event }: RunEvent, modes: readonly string[]): boolean {
+  // An event with no id stands for the run's outcome.
+  if (id === undefined || event === "metadata") return true;
+  const isMessages = (name: string): boolean => name.startsWith("messages");
+  return modes.includes(event) || (isMessages(event) && modes.some(isMessages));
+}
+
+export function eventStream(caller: Caller, watched: Watch, only?: readonly StreamMode[]): Response {
+  const modes = (only ?? watched.run.modes).filter((mode) => mode !== "events" || OPERATORS.includes(caller.key.role));
+  const events = watch(caller, watched);
+  async function* frames(): AsyncGenerator<string> {
+    // Lets the headers go out at once, also when the run has nothing new.
+    if (!watched.journal) yield ": joined\n\n";
+    for await (const one of events) {
+      const id = one.id === undefined ? "" : `id: ${one.id}\n`;
+      if (isWanted(one, modes)) yield `event: ${one.event}\ndata: ${one.data}\n${id}\n`;
+    }
+  }
+  const path = runPath(watched.run);
+  return streamedResponse(frames(), {
+    // `location` is where the SDK reconnects by itself.
+    headers: { "content-type": "text/event-stream", "content-location": path, location: `${path}/stream` },
+    filler: ": heartbeat\n\n",
+    onError: cutConnection(caller),
+  });
+}
+
+/** The values at the run's end, with `__interrupt__` if it paused, or `__error__`. */
+export function finalValues(caller: Caller, watched: Watch): Response {
+  const events = watch(caller, watched);
+  async function* result(): AsyncGenerator<string> {
+    // White space before the JSON sends the headers, and with them the run's id.
+    yield "\n";
+    let [values, interrupt]: (string | undefined)[] = [];
+    for await (const { event, data } of events) {
+      if (event === "error") return yield `{"__error__":${data}}`;
+      if (event !== "values") continue;
+      if (data.startsWith('{"__interrupt__"')) interrupt = data;
+      else [values, interrupt] = [data, undefined];
+    }
+    values ??= await currentValues(caller, watched.run.threadId);
+    yield interrupt ? JSON.stringify({ ...JSON.parse(values), ...JSON.parse(interrupt) }) : values;
+  }
+  return streamedResponse(result(), {
+    headers: { "content-type": "application/json", "content-location": runPath(watched.run) },
+    filler: "\n",
+    onError: cutConnection(caller),
+  });
+}

@@ -1,0 +1,148 @@
+import { z } from "zod";
+import { hasCode, RecallgateError } from "../../errors.js";
+import { idSchema } from "../../ids.js";
+import { findThreadScope, threadNotFound } from "../../threads/ownership.js";
+import { canSeeScope, EVERYONE, OWNERS, reachOf, visibleThread } from "../auth/access.js";
+import { wireMetadataSchema } from "../metadata.js";
+import { type Caller, type Route, route } from "../route.js";
+import { countThreads, findThreads, type ServedThread, SORT_KEYS, THREAD_STATUSES } from "../thread-index.js";
+import { GRAPH_ID } from "./assistants.js";
+import { currentSnapshot, objectSchema, wireResponse } from "./snapshots.js";
+
+const threadSchema = z.object({
+  thread_id: z.string(),
+  status: z.enum(THREAD_STATUSES),
+  metadata: objectSchema,
+  values: objectSchema.optional(),
+  interrupts: z.record(z.string(), z.array(z.unknown())).optional(),
+  created_at: z.date(),
+  updated_at: z.date(),
+});
+
+const filterSchema = z.object({
+  ids: z.array(idSchema).max(1000).nullish(),
+  status: z.enum(THREAD_STATUSES).nullish(),
+  metadata: wireMetadataSchema.nullish(),
+  values: z.strictObject({}, "threads can't be searched by their values: use /v1/memory/search").nullish(),
+});
+
+/** Every thread here runs the one graph, whichever surface started it, so a filter on that matches all. */
+function withoutGraph(metadata: Record<string, unknown> | null | undefined): Record<string, unknown> {
+  const { graph_id: _graph, assistant_id: _assistant, ...rest } = metadata ?? {};
+  return rest;
+}
+
+async function toWire(caller: Caller, thread: ServedThread, withState = true): Promise<Record<string, unknown>> {
+  const state = withState && thread.messages > 0 ? await currentSnapshot(caller, thread.id) : undefined;
+  const paused = state?.tasks.filter(({ interrupts }) => interrupts.length > 0);
+  return {
+    ...{
+      thread_id: thread.id,
+      status: thread.status,
+      metadata: { graph_id: GRAPH_ID, ...thread.metadata },
+      config: {},
+    },
+    ...{ created_at: thread.createdAt, updated_at: thread.updatedAt, state_updated_at: thread.updatedAt },
+    values: state?.values,
+    interrupts: paused && Object.fromEntries(paused.map(({ id, interrupts }) => [id, interrupts])),
+  };
+}
+
+async function readThread(caller: Caller, threadId: string): Promise<Response> {
+  const [thread] = await findThreads(caller, { ...reachOf(caller.key), ids: [threadId] });
+  if (!thread) throw threadNotFound();
+  return wireResponse(await toWire(caller, thread));
+}
+
+function idTaken(): RecallgateError {
+  return new RecallgateError("version_conflict", "That thread id is taken.", "Leave thread_id out, or use another.");
+}
+
+export function threadRoutes(): Route[] {
+  return [
+    route({
+      at: "POST /threads",
+      summary: "Start a thread. Unless the key is a user's, the first run says whose it is",
+      roles: OWNERS,
+      body: z.object({
+        thread_id: idSchema.nullish(),
+        metadata: wireMetadataSchema.nullish(),
+        if_exists: z.enum(["raise", "do_nothing"]).nullish(),
+        supersteps: z.array(z.unknown()).max(0, "add history with POST /v1/threads/{id}/messages").nullish(),
+        ttl: z.null("threads have no TTL of their own: use the retention option").optional(),
+      }),
+      returns: threadSchema,
+      async handle(request) {
+        const { gate, db, key, body } = request;
+        const threadId = body.thread_id ?? crypto.randomUUID();
+        const existing = body.thread_id ? await findThreadScope(db, threadId) : undefined;
+        if (existing && (body.if_exists !== "do_nothing" || !canSeeScope(key, existing))) throw idTaken();
+        if (!existing) {
+          await gate.threads
+            .claim(threadId, { ...reachOf(key), metadata: body.metadata ?? undefined })
+            .catch((error: unknown) => Promise.reject(hasCode(error, "wrong_owner") ? idTaken() : error));
+        }
+        return readThread(request, threadId);
+      },
+    }),
+    route({
+      at: "POST /threads/search",
+      summary: "List threads",
+      roles: EVERYONE,
+      body: filterSchema.extend({
+        limit: z.int().min(1).max(1000).default(10),
+        offset: z.int32().min(0).default(0),
+        sort_by: z.enum([...SORT_KEYS, "state_updated_at"]).nullish(),
+        sort_order: z.enum(["asc", "desc"]).nullish(),
+        select: z.array(z.string()).nullish(),
+      }),
+      returns: z.array(threadSchema.partial()),
+      async handle(request) {
+        const { sort_by, sort_order, select, ...filter } = request.body;
+        const threads = await findThreads(request, {
+          ...{ ...filter, ...reachOf(request.key), metadata: withoutGraph(filter.metadata) },
+          sortBy: sort_by === "state_updated_at" ? "updated_at" : (sort_by ?? "created_at"),
+          ascending: sort_order === "asc",
+        });
+        const wanted = (field: string): boolean => select?.includes(field) ?? true;
+        const found: object[] = [];
+        // One at a time, so that a long list doesn't take every connection of the pool.
+        for (const thread of threads) {
+          const whole = await toWire(request, thread, wanted("values") || wanted("interrupts"));
+          found.push(Object.fromEntries(Object.entries(whole).filter(([field]) => wanted(field))));
+        }
+        return wireResponse(found);
+      },
+    }),
+    route({
+      at: "POST /threads/count",
+      summary: "Count threads",
+      roles: EVERYONE,
+      body: filterSchema,
+      returns: z.int(),
+      handle: ({ db, key, body }) =>
+        countThreads(db, { ...body, ...reachOf(key), metadata: withoutGraph(body.metadata) }),
+    }),
+    route({
+      at: "GET /threads/{thread_id}",
+      summary: "Read a thread",
+      roles: EVERYONE,
+      returns: threadSchema,
+      handle: (request) => readThread(request, request.params.thread_id),
+    }),
+    route({
+      at: "PATCH /threads/{thread_id}",
+      summary: "Merge in a thread's metadata",
+      roles: OWNERS,
+      body: z.object({ metadata: wireMetadataSchema.nullish() }),
+      returns: threadSchema,
+      async handle(request) {
+        const { db, key, params, body } = request;
+        const scope = await visibleThread(db, key, params.thread_id);
+        const sql = "UPDATE recallgate.threads SET metadata = metadata || $3 WHERE id = $1 AND scope_id = $2";
+        await db.query(sql, [params.thread_id, scope.id, body.metadata ?? {}]);
+        return readThread(request, params.thread_id);
+      },
+    }),
+  ];
+}

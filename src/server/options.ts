@@ -1,0 +1,48 @@
+import { z } from "zod";
+import { parseOrThrow } from "../errors.js";
+
+const hostSchema = z
+  .string()
+  .regex(/^(\*|[\w.-]+)$/, "expected a host name, with no scheme or port")
+  .transform((host) => host.toLowerCase());
+const originSchema = z
+  .url({ protocol: /^https?$/, error: "expected an origin such as https://app.example.com" })
+  .transform((url) => new URL(url).origin);
+
+const serverOptionsSchema = z.strictObject({
+  host: z.string().min(1).default("127.0.0.1"),
+  /** With 0, the system chooses. */
+  port: z.int().min(0).max(65_535).default(8123),
+  /** Names by which clients reach the server, besides localhost and IP addresses. */
+  allowedHosts: z.array(hostSchema).default([]),
+  /** Web origins whose pages may call the API. */
+  corsOrigins: z.array(originSchema).default([]),
+  /** Requests a minute that one server takes from one key. A user's key gets a tenth. */
+  rateLimit: z.int().positive().default(12_000),
+  /** How many runs, and how many requests, one server has in hand before it answers 503. */
+  maxRuns: z.int().positive().default(256),
+  maxRequests: z.int().positive().default(2048),
+  maxBodyBytes: z
+    .int()
+    .min(1024)
+    .default(8 * 2 ** 20),
+  maxImportBytes: z
+    .int()
+    .min(1024)
+    .default(512 * 2 ** 20),
+  /** How long shutdown lets runs finish before it hands them to another server. */
+  shutdownMs: z.int().min(0).max(3_600_000).default(20_000),
+  /** Where the console's built files are. */
+  consoleDir: z.string().optional(),
+});
+
+export type ServerOptions = z.input<typeof serverOptionsSchema>;
+export type ServerSettings = z.output<typeof serverOptionsSchema>;
+
+export function parseServerOptions(options: ServerOptions): ServerSettings {
+  return parseOrThrow(serverOptionsSchema, options, {
+    code: "invalid_option",
+    what: "The server's options",
+    remedy: "See docs/api.md for what each takes.",
+  });
+}

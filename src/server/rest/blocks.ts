@@ -1,0 +1,71 @@
+import { z } from "zod";
+import { RecallgateError } from "../../errors.js";
+import { idSchema } from "../../ids.js";
+import { OPERATORS, OWNERS, requireRole } from "../auth/access.js";
+import { type Caller, type Route, route } from "../route.js";
+import { memoryOf, ownerQuery } from "./owner.js";
+import { blockShape } from "./shapes.js";
+
+const placeQuery = z.strictObject({
+  ...ownerQuery,
+  threadId: idSchema.optional().describe("For a block that only this thread sees."),
+});
+const expectedVersion = z.int().min(0).optional().describe("The version that you read, or 0 for none.");
+
+type Change = Caller & { params: { label: string }; query: z.output<typeof placeQuery> };
+
+/** A read-only block is the operator's word. For a user's key, this gives the version that it was found writable at. */
+async function versionToChange(request: Change, expected: number | undefined): Promise<number | undefined> {
+  const { key, params, query } = request;
+  if (OPERATORS.includes(key.role)) return expected;
+  const current = await memoryOf(request).blocks.get(params.label, { threadId: query.threadId });
+  if (current?.readOnly) requireRole(key, OPERATORS, "change a read-only block");
+  return expected ?? current?.version ?? 0;
+}
+
+export function blockRoutes(): Route[] {
+  return [
+    route({
+      at: "GET /v1/blocks",
+      summary: "The labelled notes that are in every prompt",
+      roles: OWNERS,
+      query: placeQuery,
+      returns: z.object({ items: z.array(blockShape) }),
+      handle: async (request) => ({ items: await memoryOf(request).blocks.list({ threadId: request.query.threadId }) }),
+    }),
+    route({
+      at: "PUT /v1/blocks/{label}",
+      summary: "Create or replace a block",
+      roles: OWNERS,
+      query: placeQuery,
+      body: blockShape
+        .pick({ description: true, limit: true, readOnly: true })
+        .partial()
+        .extend({ value: z.string(), expectedVersion })
+        .strict(),
+      returns: blockShape,
+      async handle(request) {
+        const { value, ...options } = request.body;
+        if (options.readOnly) requireRole(request.key, OPERATORS, "make a block read-only");
+        return memoryOf(request).blocks.set(request.params.label, value, {
+          ...{ ...options, threadId: request.query.threadId },
+          expectedVersion: await versionToChange(request, options.expectedVersion),
+        });
+      },
+    }),
+    route({
+      at: "DELETE /v1/blocks/{label}",
+      summary: "Delete a block",
+      roles: OWNERS,
+      query: placeQuery,
+      async handle(request) {
+        const options = {
+          threadId: request.query.threadId,
+          expectedVersion: await versionToChange(request, undefined),
+        };
+        if (await memoryOf(request).blocks.delete(request.params.label, options)) return;
+        throw new RecallgateError("not_found", "There is no such block.", "List them with GET /v1/blocks.");
+      },
+    }),
+  ];
+}

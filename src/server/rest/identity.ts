@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { idSchema } from "../../ids.js";
+import { EVERYONE, OPERATORS, reachOf } from "../auth/access.js";
+import { ROLES } from "../auth/keys.js";
+import { type Route, route } from "../route.js";
+import { pageQuery, pageSchema, toPage } from "./paging.js";
+
+export function identityRoutes(): Route[] {
+  return [
+    route({
+      at: "GET /v1/me",
+      summary: "Whose key this is, and which agent it reaches",
+      roles: EVERYONE,
+      returns: z.object({
+        ...{ id: z.string(), tenantId: z.string(), role: z.enum(ROLES), name: z.string(), roles: z.array(z.string()) },
+        ...{ userId: z.string().optional(), createdAt: z.date(), expiresAt: z.date().optional() },
+        agent: z.object({ model: z.string(), offline: z.boolean(), embeddings: z.string().optional() }),
+      }),
+      async handle({ gate, key }) {
+        const { model, offline, embeddings } = gate.info;
+        return { ...key, ...reachOf(key), agent: { model, offline, embeddings } };
+      },
+    }),
+    route({
+      at: "GET /v1/tools",
+      summary: "The agent's tools, with the JSON Schema of their arguments",
+      roles: EVERYONE,
+      returns: z.object({
+        items: z.array(z.object({ name: z.string(), description: z.string().optional(), schema: z.unknown() })),
+      }),
+      handle: async ({ gate }) => ({
+        items: gate.internals.deps.toolbox.definitions.map(({ function: { name, description, parameters } }) => ({
+          ...{ name, description, schema: parameters },
+        })),
+      }),
+    }),
+    route({
+      at: "GET /v1/owners",
+      summary: "The tenant's users and shared spaces",
+      roles: OPERATORS,
+      query: z.strictObject({ kind: z.enum(["user", "space"]).default("user"), ...pageQuery(idSchema) }),
+      returns: pageSchema(z.object({ name: z.string(), createdAt: z.date() })),
+      async handle({ db, key, query: { kind, limit, cursor } }) {
+        const owners = await db.query<{ name: string; createdAt: Date }>(
+          `SELECT name, created_at AS "createdAt" FROM recallgate.scopes
+           WHERE tenant_id = $1 AND kind = $2 AND ($3::text IS NULL OR name > $3) ORDER BY name LIMIT $4`,
+          [key.tenantId, kind, cursor, limit + 1],
+        );
+        return toPage(owners, limit, ({ name }) => name);
+      },
+    }),
+  ];
+}

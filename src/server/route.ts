@@ -1,0 +1,94 @@
+import type { HttpBindings } from "@hono/node-server";
+import type { Context } from "hono";
+import type { z } from "zod";
+import { errorLabel } from "../db/errors.js";
+import type { Database } from "../db/queryable.js";
+import { parseOrThrow } from "../errors.js";
+import { parseId } from "../ids.js";
+import type { Recallgate } from "../recallgate.js";
+import { requireRole } from "./auth/access.js";
+import type { ApiKey, Role } from "./auth/keys.js";
+import { readJson } from "./http/body.js";
+import type { ServerSettings } from "./options.js";
+import type { Runner } from "./runs/runner.js";
+
+export interface Env {
+  Bindings: HttpBindings;
+  Variables: { key: ApiKey; receivedAt: Date };
+}
+
+export interface Services {
+  gate: Recallgate;
+  db: Database;
+  runner: Runner;
+  settings: ServerSettings;
+}
+
+export interface Caller extends Services {
+  key: ApiKey;
+  http: Context<Env>;
+}
+
+type ParamsOf<Path> = Path extends `${string}{${infer Name}}${infer Rest}` ? Name | ParamsOf<Rest> : never;
+
+/** What the router and the OpenAPI document both read. */
+export interface Route {
+  /** The method and the path, as in `GET /v1/actions/{id}`. */
+  at: `${"GET" | "POST" | "PUT" | "PATCH" | "DELETE"} /${string}`;
+  summary: string;
+  roles: readonly Role[];
+  query?: z.ZodObject;
+  body?: z.ZodType;
+  returns?: z.ZodType;
+  /** The media type of a request or a response that isn't JSON. */
+  consumes?: string;
+  produces?: string;
+  /** Default: 200, or 204 for a route that returns nothing. */
+  status?: number;
+  run(services: Services, http: Context<Env>): Promise<Response>;
+}
+
+interface Definition<At, Query extends z.ZodObject, Body extends z.ZodType, Result> {
+  at: At;
+  query?: Query;
+  body?: Body;
+  returns?: z.ZodType<Result>;
+  handle(
+    request: Caller & { params: Record<ParamsOf<At>, string>; query: z.output<Query>; body: z.output<Body> },
+  ): Promise<NoInfer<Result> | Response>;
+}
+
+function parse<Schema extends z.ZodType>(schema: Schema | undefined, value: unknown, what: string): z.output<Schema> {
+  const failure = { code: "invalid_input", what, remedy: "See /openapi.json for what the route takes." } as const;
+  return (schema && parseOrThrow(schema, value, failure)) as z.output<Schema>;
+}
+
+/** A route whose role and input are checked before `handle` runs, and whose result must fit `returns` to compile. */
+export function route<At extends Route["at"], Query extends z.ZodObject, Body extends z.ZodType, Result = void>({
+  handle,
+  ...definition
+}: Definition<At, Query, Body, Result> & Omit<Route, "run" | keyof Definition<At, Query, Body, Result>>): Route {
+  return {
+    ...definition,
+    async run(services, http) {
+      const key = http.get("key");
+      requireRole(key, definition.roles);
+      const ids = Object.entries(http.req.param()).map(([name, id]) => [name, parseId(id, name)]);
+      const given = Object.entries(http.req.queries()).map(([name, all]) => [name, all.length > 1 ? all : all[0]]);
+      const query = parse(definition.query, Object.fromEntries(given), "The query");
+      const json = definition.body && (await readJson(http.req.raw, services.settings.maxBodyBytes));
+      const body = parse(definition.body, json, "The request's body");
+      const result = await handle({ ...services, key, http, params: Object.fromEntries(ids), query, body });
+      if (result instanceof Response) return result;
+      return result === undefined ? new Response(null, { status: 204 }) : Response.json(result);
+    },
+  };
+}
+
+/** What to do when a response fails after its status has been sent. */
+export function cutConnection({ gate, http }: Caller): (error: unknown) => void {
+  return (error) => {
+    gate.internals.logger.warn({ error: errorLabel(error) }, "a response was cut short");
+    http.env.outgoing.destroy();
+  };
+}

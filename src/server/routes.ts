@@ -1,0 +1,17 @@
+import { assistantRoutes } from "./langgraph/assistants.js";
+import { runRoutes } from "./langgraph/runs.js";
+import { stateRoutes } from "./langgraph/state.js";
+import { threadRoutes } from "./langgraph/threads.js";
+import { actionRoutes } from "./rest/actions.js";
+import { blockRoutes } from "./rest/blocks.js";
+import { conversationRoutes } from "./rest/conversations.js";
+import { identityRoutes } from "./rest/identity.js";
+import { memoryRoutes } from "./rest/memory.js";
+import type { Route } from "./route.js";
+
+/** Every route that needs a key. */
+export function allRoutes(): Route[] {
+  const rest = [identityRoutes, actionRoutes, conversationRoutes, memoryRoutes, blockRoutes];
+  const langGraph = [assistantRoutes, threadRoutes, stateRoutes, runRoutes];
+  return [...rest, ...langGraph].flatMap((routes) => routes());
+}

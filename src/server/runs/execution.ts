@@ -1,0 +1,111 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { errorLabel } from "../../db/errors.js";
+import { retryWhileDown } from "../../db/retry.js";
+import { hasCode } from "../../errors.js";
+import type { Recallgate } from "../../recallgate.js";
+import { problemOf } from "../http/problems.js";
+import { graphEvents } from "./graph-events.js";
+import { createJournal, type Journal } from "./journal.js";
+import type { ClaimedRun, Outcome } from "./run.js";
+import { toWireJson } from "./serialize.js";
+import { finishRun, handBackRun, startRun, storeEvents } from "./store.js";
+
+/** A run that keeps killing its server, or finds its thread held, must end some time. */
+const MAX_ATTEMPTS = 5;
+const FLUSH_MS = 100;
+const LONGEST_POLL_MS = 200;
+
+/** One attempt at a run, on this server. */
+export interface Execution {
+  run: ClaimedRun;
+  journal: Journal;
+  /** Never rejects. */
+  done: Promise<void>;
+  /** Stops the turn, but not before its messages are in the transcript: they have been acknowledged. */
+  cancel(): void;
+  /** Stops at once, and leaves the run to whichever server takes it next. */
+  abandon(): void;
+}
+
+export function execute(gate: Recallgate, run: ClaimedRun): Execution {
+  const { db, logger } = gate.internals;
+  const fields = { runId: run.id, attempt: run.attempt };
+  const journal = createJournal(run);
+  const stop = new AbortController();
+  const state = { cancelled: run.cancelled, stored: typeof run.task.input === "string", flushed: 0 };
+  const warn = (what: string) => (error: unknown) => logger.warn({ ...fields, error: errorLabel(error) }, what);
+
+  function applyCancel(): void {
+    if (state.cancelled && state.stored) stop.abort();
+  }
+
+  async function flush(): Promise<void> {
+    const end = journal.events.length;
+    if (!run.resumable || end === state.flushed) return;
+    await storeEvents(db, run, journal.events.slice(state.flushed, end));
+    state.flushed = Math.max(state.flushed, end);
+  }
+
+  async function waitForTurn(): Promise<void> {
+    if (run.status === "running") return;
+    for (let pause = 10; !(await startRun(db, run)); pause = Math.min(2 * pause, LONGEST_POLL_MS)) {
+      await sleep(pause, undefined, { signal: stop.signal });
+    }
+  }
+
+  /** No outcome means that another attempt may do better. */
+  async function attempt(): Promise<Outcome | undefined> {
+    if (run.attempt > MAX_ATTEMPTS) {
+      const message = `The run was cut short ${MAX_ATTEMPTS} times. Read the thread, and see the servers' logs.`;
+      return { status: "error", error: { error: "lease_lost", message } };
+    }
+    try {
+      applyCancel();
+      await waitForTurn();
+      for await (const [event, data] of graphEvents(gate.graph, run, stop.signal)) {
+        if (event !== "updates" || run.modes.includes(event)) journal.add(event, toWireJson(data));
+        state.stored ||= event === "updates";
+        applyCancel();
+      }
+      return { status: "success", error: null };
+    } catch (error) {
+      if (stop.signal.aborted)
+        return state.cancelled && state.stored ? { status: "interrupted", error: null } : undefined;
+      warn("a run failed")(error);
+      if (hasCode(error, "database_unavailable", "thread_busy", "lease_lost", "closed")) return undefined;
+      const { code, detail } = problemOf(error);
+      return { status: "error", error: { error: code, message: detail } };
+    }
+  }
+
+  async function work(): Promise<Outcome | undefined> {
+    journal.add("metadata", JSON.stringify({ run_id: run.id, attempt: run.attempt }));
+    let flushing: Promise<void> | undefined;
+    const timer = setInterval(() => {
+      flushing ??= flush()
+        .catch(warn("a run's events couldn't be stored yet"))
+        .finally(() => {
+          flushing = undefined;
+        });
+    }, FLUSH_MS);
+    const outcome = await attempt().finally(() => clearInterval(timer));
+    await flushing;
+    await retryWhileDown(flush);
+    if (!outcome) return void (await handBackRun(db, run));
+    return (await retryWhileDown(() => finishRun(db, run, outcome))) ? outcome : undefined;
+  }
+
+  return {
+    run,
+    journal,
+    done: work().then(journal.close, (error: unknown) => {
+      warn("a run's end couldn't be recorded, so it will be taken over")(error);
+      journal.close(undefined);
+    }),
+    cancel() {
+      state.cancelled = true;
+      applyCancel();
+    },
+    abandon: () => stop.abort(),
+  };
+}

@@ -1,0 +1,94 @@
+import { AIMessageChunk, type BaseMessage } from "@langchain/core/messages";
+import { Command, END, type StreamMode as GraphMode, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import type { AgentGraph } from "../../graph/wiring.js";
+import type { ClaimedRun, StreamMode } from "./run.js";
+
+type Named = [event: string, data: unknown];
+type Config = { configurable?: Record<string, unknown> };
+type Options = LangGraphRunnableConfig & { streamMode: GraphMode[]; durability: string };
+
+/** The graph, without the generics that would tie its chunks' type to modes that are known only at run time. */
+interface Streamable {
+  stream(input: unknown, options: Options): Promise<AsyncIterable<unknown>>;
+  streamEvents(
+    input: unknown,
+    options: Options & { version: "v2" },
+  ): AsyncIterable<{ event: string; run_id: string; tags?: string[]; data: { chunk?: unknown } }>;
+}
+
+/** `values` is what a join answers with, and `updates` tells when the input has been stored. */
+function graphModes(modes: readonly StreamMode[]): GraphMode[] {
+  const wanted = modes.flatMap((mode): GraphMode[] => {
+    if (mode === "events" || mode === "lifecycle") return [];
+    return [mode === "messages-tuple" ? "messages" : mode];
+  });
+  return [...new Set<GraphMode>(["values", "updates", ...wanted])];
+}
+
+async function* chunksOf(graph: Streamable, run: ClaimedRun, signal: AbortSignal): AsyncGenerator<Named> {
+  const { input: given, context, configurable, checkpointId, durability } = run.task;
+  const command = given === "end" ? new Command({ goto: END }) : null;
+  const input = typeof given === "string" ? command : given;
+  const options: Options = {
+    ...{ context, durability, signal, runId: run.id, streamMode: graphModes(run.modes) },
+    configurable: {
+      ...configurable,
+      thread_id: run.threadId,
+      checkpoint_id: checkpointId,
+      __recallgate_existing: true,
+    },
+    metadata: { run_id: run.id, graph_id: "agent" },
+  };
+  if (!run.modes.includes("events")) return yield* (await graph.stream(input, options)) as AsyncIterable<Named>;
+  for await (const event of graph.streamEvents(input, { ...options, version: "v2" })) {
+    if (event.event === "on_chain_stream" && event.run_id === run.id) yield event.data.chunk as Named;
+    else if (!event.tags?.includes("langsmith:hidden")) yield ["events", event];
+  }
+}
+
+/** A checkpoint's config also holds the run's lease token and callbacks. */
+function withPublicConfig({ config, parentConfig, ...rest }: { config?: Config; parentConfig?: Config }): object {
+  const placeOf = ({ configurable: { thread_id, checkpoint_id, checkpoint_ns } = {} }: Config): object => ({
+    ...{ thread_id, checkpoint_id, checkpoint_ns },
+  });
+  if (!config) return rest;
+  const [checkpoint, parent] = [placeOf(config), parentConfig && placeOf(parentConfig)];
+  return {
+    ...{ ...rest, checkpoint, parent_checkpoint: parent },
+    ...{ config: { configurable: checkpoint }, parent_config: parent && { configurable: parent } },
+  };
+}
+
+/** The older `messages` mode sends each message so far, where `messages-tuple` sends only the new piece. */
+function createAccumulator(): (mode: string, data: unknown) => Generator<Named> {
+  const partial = new Map<string | undefined, AIMessageChunk>();
+  const complete = new Set<string | undefined>();
+  return function* (mode, data) {
+    if (mode === "values") {
+      const fresh = ((data as { messages?: BaseMessage[] }).messages ?? []).filter(({ id }) => !complete.has(id));
+      for (const { id } of fresh) complete.add(id);
+      if (fresh.length > 0) yield ["messages/complete", fresh];
+    }
+    if (mode !== "messages") return;
+    const [piece, metadata] = data as [BaseMessage, unknown];
+    if (!AIMessageChunk.isInstance(piece)) return;
+    if (!partial.has(piece.id)) yield ["messages/metadata", { [piece.id ?? ""]: { metadata } }];
+    partial.set(piece.id, partial.get(piece.id)?.concat(piece) ?? piece);
+    yield ["messages/partial", [partial.get(piece.id)]];
+  };
+}
+
+/** Runs the graph, and yields what it streams under the names of LangGraph's server. */
+export async function* graphEvents(graph: AgentGraph, run: ClaimedRun, signal: AbortSignal): AsyncGenerator<Named> {
+  const accumulate = run.modes.includes("messages") ? createAccumulator() : undefined;
+  const streamable: object = graph;
+  for await (const [mode, data] of chunksOf(streamable as Streamable, run, signal)) {
+    if (mode === "checkpoints") {
+      // LangGraph also sends bare markers in this mode, which are for its own protocol.
+      if ("values" in (data as object)) yield [mode, withPublicConfig(data as object)];
+    } else if (mode === "debug") {
+      yield [mode, { ...(data as object), payload: withPublicConfig((data as { payload: object }).payload) }];
+    } else if (mode !== "messages" || run.modes.includes("messages-tuple")) yield [mode, data];
+    if (accumulate) yield* accumulate(mode, data);
+  }
+}

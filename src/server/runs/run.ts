@@ -1,0 +1,59 @@
+import type { MessageContent } from "@langchain/core/messages";
+import type { Context } from "../../graph/state.js";
+
+export const RUN_STATUSES = ["pending", "running", "success", "error", "interrupted"] as const;
+export const STRATEGIES = ["enqueue", "reject", "interrupt", "rollback"] as const;
+export const STREAM_MODES = [
+  ...["values", "updates", "messages", "messages-tuple", "custom", "tools"],
+  ...["tasks", "checkpoints", "debug", "events", "lifecycle"],
+] as const;
+export type StreamMode = (typeof STREAM_MODES)[number];
+
+/** What the graph is to do, in a form that is safe to run again: messages have ids, and decisions are in the ledger. */
+export interface Task {
+  input: { messages: { role: "user"; id: string; name?: string; content: MessageContent }[] } | "continue" | "end";
+  context: Context;
+  configurable: Record<string, unknown>;
+  checkpointId?: string;
+  durability: "exit" | "async" | "sync";
+}
+
+export interface RunError {
+  error: string;
+  message: string;
+}
+
+export interface NewRun {
+  threadId: string;
+  task: Task;
+  modes: StreamMode[];
+  strategy: (typeof STRATEGIES)[number];
+  metadata: Record<string, unknown>;
+  resumable: boolean;
+}
+
+export interface Run extends Omit<NewRun, "task"> {
+  id: string;
+  status: (typeof RUN_STATUSES)[number];
+  attempt: number;
+  cancelled: boolean;
+  error: RunError | null;
+  createdAt: Date;
+  updatedAt: Date;
+}
+
+/** A run that this server is to carry out. */
+export type ClaimedRun = Run & { task: Task };
+
+export type Outcome = Pick<Run, "status" | "error">;
+
+/** One server-sent event. `data` is JSON. */
+export interface RunEvent {
+  id?: number;
+  event: string;
+  data: string;
+}
+
+export function isActive({ status }: Pick<Run, "status">): boolean {
+  return status === "pending" || status === "running";
+}

@@ -1,0 +1,165 @@
+import { lockThread } from "../../actions/ledger.js";
+import type { Database, Queryable } from "../../db/queryable.js";
+import { RecallgateError } from "../../errors.js";
+import type { ClaimedRun, NewRun, Outcome, Run, RunEvent } from "./run.js";
+
+export const ACTIVE = "status IN ('pending', 'running')";
+const COLUMNS = `id, thread_id AS "threadId", status, modes, strategy, metadata, resumable, attempt, cancelled, error,
+  created_at AS "createdAt", updated_at AS "updatedAt"`;
+const leaseEnd = (parameter: string): string => `clock_timestamp() + ${parameter} * interval '1 millisecond'`;
+
+const MAX_QUEUED = 100;
+const MAX_ADOPTED = 100;
+const EVENTS_PER_READ = 1000;
+const KEEP_EVENTS = "5 minutes";
+const KEEP_RUNS = "1 day";
+
+type Held = Pick<Run, "id" | "attempt">;
+
+const INSERT = `
+  INSERT INTO recallgate.runs (id, thread_id, status, task, message_ids, modes, strategy, metadata, resumable, lease_until)
+  SELECT $1, $2, CASE WHEN count(*) = 0 THEN 'running' ELSE 'pending' END, $3, $4, $5, $6, $7, $8, ${leaseEnd("$9")}
+  FROM recallgate.runs WHERE thread_id = $2 AND ${ACTIVE} HAVING count(*) < $10
+  RETURNING ${COLUMNS}`;
+
+export function threadBusy(): RecallgateError {
+  return new RecallgateError("thread_busy", "The thread has other runs under way.", "Wait for them, or cancel them.");
+}
+
+/** Adds a run to its thread's queue, held by the caller. */
+export async function insertRun(db: Database, run: NewRun, leaseMs: number): Promise<ClaimedRun> {
+  const { threadId, task, modes, strategy, metadata, resumable } = run;
+  const messageIds = typeof task.input === "string" ? [] : task.input.messages.map(({ id }) => id);
+  const values = [
+    crypto.randomUUID(),
+    threadId,
+    JSON.stringify(task),
+    messageIds,
+    modes,
+    strategy,
+    metadata,
+    resumable,
+  ];
+  const insert = (tx: Queryable): Promise<Run[]> =>
+    tx.query<Run>(INSERT, [...values, leaseMs, strategy === "reject" ? 1 : MAX_QUEUED]);
+  const [inserted] = await (strategy === "enqueue"
+    ? insert(db)
+    : db.transaction(async (tx) => {
+        await lockThread(tx, threadId);
+        if (strategy !== "reject") {
+          await tx.query(`UPDATE recallgate.runs SET cancelled = true WHERE thread_id = $1 AND ${ACTIVE}`, [threadId]);
+        }
+        return insert(tx);
+      }));
+  if (!inserted) throw threadBusy();
+  return { ...inserted, task };
+}
+
+/** Marks a run as started, unless an earlier run of its thread is unfinished. */
+export async function startRun(db: Queryable, { id, attempt }: Held): Promise<boolean> {
+  const rows = await db.query(
+    `UPDATE recallgate.runs r SET status = 'running', updated_at = now()
+     WHERE id = $1 AND attempt = $2 AND ${ACTIVE}
+       AND NOT EXISTS (SELECT FROM recallgate.runs WHERE thread_id = r.thread_id AND seq < r.seq AND ${ACTIVE})
+     RETURNING id`,
+    [id, attempt],
+  );
+  return rows.length > 0;
+}
+
+/** Renews the leases, and returns the runs that are still the caller's. A row that is locked just now waits a beat. */
+export function renewRuns(
+  db: Queryable,
+  runs: readonly Held[],
+  leaseMs: number,
+): Promise<Pick<Run, "id" | "cancelled">[]> {
+  const held = `(id, attempt) IN (SELECT * FROM unnest($1::uuid[], $2::integer[])) AND ${ACTIVE}`;
+  return db.query(
+    `WITH renewed AS (
+       UPDATE recallgate.runs SET lease_until = ${leaseEnd("$3")}
+       WHERE id IN (SELECT id FROM recallgate.runs WHERE ${held} FOR NO KEY UPDATE SKIP LOCKED)
+     )
+     SELECT id, cancelled FROM recallgate.runs WHERE ${held}`,
+    [runs.map(({ id }) => id), runs.map(({ attempt }) => attempt), leaseMs],
+  );
+}
+
+/** Takes over the runs whose server has gone silent, or has handed them back. */
+export function adoptRuns(db: Queryable, except: string[], leaseMs: number): Promise<ClaimedRun[]> {
+  return db.query(
+    `UPDATE recallgate.runs SET attempt = attempt + 1, lease_until = ${leaseEnd("$2")} WHERE id IN (
+       SELECT id FROM recallgate.runs WHERE ${ACTIVE} AND lease_until < now() AND id <> ALL ($1)
+       LIMIT ${MAX_ADOPTED} FOR NO KEY UPDATE SKIP LOCKED)
+     RETURNING ${COLUMNS}, task`,
+    [except, leaseMs],
+  );
+}
+
+export async function handBackRun(db: Queryable, { id, attempt }: Held): Promise<void> {
+  await db.query("UPDATE recallgate.runs SET lease_until = now() WHERE id = $1 AND attempt = $2", [id, attempt]);
+}
+
+/** Whether the run was still the caller's to finish. */
+export async function finishRun(db: Queryable, { id, attempt }: Held, { status, error }: Outcome): Promise<boolean> {
+  const rows = await db.query(
+    `UPDATE recallgate.runs SET status = $3, error = $4, task = NULL, message_ids = '{}', updated_at = now()
+     WHERE id = $1 AND attempt = $2 AND ${ACTIVE} RETURNING id`,
+    [id, attempt, status, error && JSON.stringify(error)],
+  );
+  return rows.length > 0;
+}
+
+/** Asks a run's server to stop it. With `withdraw`, one that hasn't started ends at once, and its input is dropped. */
+export async function cancelRun(db: Queryable, id: string, withdraw: boolean): Promise<void> {
+  const ends = "$2 AND status = 'pending'";
+  await db.query(
+    `UPDATE recallgate.runs SET cancelled = true, updated_at = now(),
+       status = CASE WHEN ${ends} THEN 'interrupted' ELSE status END, task = CASE WHEN ${ends} THEN NULL ELSE task END
+     WHERE id = $1 AND ${ACTIVE}`,
+    [id, withdraw],
+  );
+}
+
+export function listRuns(
+  db: Queryable,
+  threadId: string,
+  { id, statuses, limit = 1, offset }: { id?: string; statuses?: Run["status"][]; limit?: number; offset?: number },
+): Promise<Run[]> {
+  return db.query(
+    `SELECT ${COLUMNS} FROM recallgate.runs WHERE thread_id = $1 AND ($2::uuid IS NULL OR id = $2)
+       AND ($3::text[] IS NULL OR status = ANY ($3)) ORDER BY seq DESC LIMIT $4 OFFSET $5`,
+    [threadId, id, statuses, limit, offset],
+  );
+}
+
+/** The row lock keeps events from arriving just after `forget_runs` has cleared them. */
+export async function storeEvents(db: Queryable, { id, attempt }: Held, events: readonly RunEvent[]): Promise<void> {
+  await db.query(
+    `INSERT INTO recallgate.run_events (run_id, id, event, data)
+     SELECT r.id, e.* FROM (SELECT id FROM recallgate.runs WHERE id = $1 AND attempt = $2 AND resumable FOR SHARE) r,
+       unnest($3::bigint[], $4::text[], $5::text[]) AS e
+     ON CONFLICT DO NOTHING`,
+    [id, attempt, ...(["id", "event", "data"] as const).map((column) => events.map((event) => event[column]))],
+  );
+}
+
+export function readEvents(db: Queryable, runId: string, after: number): Promise<Required<RunEvent>[]> {
+  return db.query(
+    `SELECT id::float8, event, data FROM recallgate.run_events e WHERE run_id = $1 AND e.id > $2
+     ORDER BY e.id LIMIT ${EVENTS_PER_READ}`,
+    [runId, after],
+  );
+}
+
+export async function purgeRuns(db: Queryable): Promise<void> {
+  const endedBefore = (age: string, condition: string): string =>
+    `SELECT id FROM recallgate.runs WHERE NOT ${ACTIVE} AND updated_at < now() - interval '${age}' AND ${condition}
+     FOR UPDATE SKIP LOCKED`;
+  await db.query(`DELETE FROM recallgate.runs WHERE id IN (${endedBefore(KEEP_RUNS, "true")})`);
+  await db.query(
+    `WITH expired AS (
+       UPDATE recallgate.runs SET resumable = false WHERE id IN (${endedBefore(KEEP_EVENTS, "resumable")}) RETURNING id
+     )
+     DELETE FROM recallgate.run_events WHERE run_id IN (SELECT id FROM expired)`,
+  );
+}

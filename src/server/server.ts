@@ -1,0 +1,65 @@
+import { once } from "node:events";
+import { createServer, type Server, type ServerResponse } from "node:http";
+import { type AddressInfo, isIPv6 } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import { getRequestListener } from "@hono/node-server";
+import { messageOf, RecallgateError } from "../errors.js";
+import type { Recallgate } from "../recallgate.js";
+import { createApp } from "./app.js";
+import { parseServerOptions, type ServerOptions, type ServerSettings } from "./options.js";
+import { createRunner } from "./runs/runner.js";
+
+export interface RunningServer {
+  url: string;
+  /** Stops listening, lets runs finish for `shutdownMs` and hands the rest to other servers. The gate stays open. */
+  close(): Promise<void>;
+}
+
+/** Longer than the 60 s after which common load balancers drop an idle connection, so that they close it first. */
+const KEEP_ALIVE_MS = 65_000;
+const BACKLOG = 4096;
+const LAST_RESPONSES_MS = 1000;
+
+async function listen(server: Server, { host, port }: ServerSettings): Promise<string> {
+  try {
+    await once(server.listen({ host, port, backlog: BACKLOG }), "listening");
+  } catch (cause) {
+    const problem = `The server can't listen on ${host}:${port} (${messageOf(cause)}).`;
+    throw new RecallgateError("invalid_option", problem, "Choose another --port or --host.", { cause });
+  }
+  const name = host === "0.0.0.0" || host === "::" ? "localhost" : host;
+  return `http://${isIPv6(name) ? `[${name}]` : name}:${(server.address() as AddressInfo).port}`;
+}
+
+/** Serves the HTTP API and the console over an open gate. */
+export async function startServer(gate: Recallgate, options: ServerOptions = {}): Promise<RunningServer> {
+  const settings = parseServerOptions(options);
+  const runner = createRunner(gate, settings);
+  const app = await createApp({ gate, db: gate.internals.db, runner, settings });
+  // The gate's models and tools share this process, and must keep the real Request and Response.
+  const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, listener);
+  let closing: Promise<void> | undefined;
+  server.on("request", (_, response: ServerResponse) => {
+    response.once("close", () => closing && server.closeIdleConnections());
+  });
+  const url = await listen(server, settings);
+  runner.start();
+
+  async function close(): Promise<void> {
+    const closed = new Promise((resolve) => server.close(resolve));
+    const within = (ms: number): Promise<unknown> => Promise.race([closed, sleep(ms, undefined, { ref: false })]);
+    await Promise.all([runner.stop(), within(settings.shutdownMs)]);
+    await within(LAST_RESPONSES_MS);
+    server.closeAllConnections();
+    await closed;
+  }
+
+  return {
+    url,
+    close() {
+      closing ??= close();
+      return closing;
+    },
+  };
+}
