@@ -9,6 +9,7 @@ import type { Recallgate } from "../recallgate.js";
 import type { OwnerSelector } from "../threads/scope.js";
 import { INTERRUPTED } from "./failure.js";
 import { createProgress, type Progress } from "./progress.js";
+import { warningsLogger } from "./warnings.js";
 
 export interface CommonFlags {
   user?: string;
@@ -75,6 +76,8 @@ export interface Session {
 export interface GateChoices {
   /** Runs background jobs too, unless the config file says not to. For commands that stay up. */
   worker?: boolean;
+  /** What a terminal shows while the gate opens. */
+  starting?: string;
   /** Changes what the config file gave. */
   adjust?(options: RecallgateOptions): RecallgateOptions | Promise<RecallgateOptions>;
 }
@@ -86,7 +89,7 @@ const SAME_SIGNAL_MS = 200;
 /** Opens a gate as `.env` and the config file describe it, and closes it whatever `work` does. */
 export async function withGate<Result>(
   work: (gate: Recallgate, session: Session) => Promise<Result>,
-  { worker = false, adjust = (options) => options }: GateChoices = {},
+  { worker = false, starting, adjust = (options) => options }: GateChoices = {},
 ): Promise<Result> {
   const stop = new AbortController();
   const { signal } = stop;
@@ -103,13 +106,15 @@ export async function withGate<Result>(
   for (const name of SIGNALS) process.on(name, onSignal);
   let gate: Recallgate | undefined;
   try {
+    if (starting && process.stderr.isTTY) progress.update(starting);
     const [{ loadOptions }, { openRecallgate }] = await Promise.all([
       import("../config/options.js"),
       import("../recallgate.js"),
     ]);
     const options = await loadOptions();
     const jobs = worker ? options.jobs : { ...options.jobs, worker: false };
-    gate = await openRecallgate(await adjust({ onProgress: progress.update, ...options, jobs }));
+    const logger = process.stderr.isTTY && !process.env.RECALLGATE_LOG ? warningsLogger(progress) : undefined;
+    gate = await openRecallgate(await adjust({ onProgress: progress.update, logger, ...options, jobs }));
     progress.clear();
     signal.throwIfAborted();
     return await work(gate, { signal, stopped, progress });

@@ -7,9 +7,11 @@ interface CommandFile {
 }
 
 /** The order of `--help`. A command that isn't named here comes last. */
-const ORDER = "chat actions threads memory import export erase eval serve worker jobs mcp keys migrate doctor".split(
-  " ",
-);
+const ORDER = [
+  ...["chat", "actions", "threads", "memory", "import", "export", "erase", "eval"],
+  ...["serve", "worker", "jobs", "mcp", "keys", "migrate", "doctor"],
+  ...["list", "show", "search", "approve", "edit", "reject", "respond", "settle"],
+];
 
 function rank(command: Command): number {
   const index = ORDER.indexOf(command.name());

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import { z } from "zod";
 import { parseOrThrow, RecallgateError } from "../../errors.js";
+import { optionalField } from "../optional-field.js";
 import type { ToolTraits } from "../traits.js";
 import { deleteFile, listFiles, MAX_FILE_BYTES, readText, writeText } from "./operations.js";
 import { previewChange } from "./preview.js";
@@ -43,7 +44,7 @@ export function fileTools(options: { workspace: string }): StructuredToolInterfa
     tool(({ path }) => explained(listFiles(workspace, path || ".")), {
       name: "list_files",
       description: "List a folder of the workspace.",
-      schema: z.object({ path: z.string().max(1024).nullish() }),
+      schema: z.object({ path: optionalField(z.string()) }),
       metadata: READING,
     }),
     tool(({ path }) => explained(readText(workspace, path)), {

@@ -1,0 +1,140 @@
+import { basename, resolve } from "node:path";
+import { findConfigFile } from "../config/config-file.js";
+import { ENV_FILE, hasEnvFile } from "../config/env-file.js";
+import { loadOptions } from "../config/options.js";
+import { messageOf, RecallgateError } from "../errors.js";
+import { createLogger } from "../logger.js";
+import { resolveEmbeddings } from "../models/embeddings/resolve.js";
+import { chatModelFromEnv, checkModel, isOfflineModel } from "../models/from-env.js";
+import { OfflineModel } from "../models/offline.js";
+import { parseOptions, type Settings } from "../options.js";
+import type { Recallgate } from "../recallgate.js";
+import { environmentTools } from "../tools/environment.js";
+import { withGate } from "./frame.js";
+
+export interface Check {
+  name: string;
+  /** A note is something that works, and could be better. */
+  status: "ok" | "note" | "failed";
+  detail: string;
+  advice?: string;
+}
+
+function failed(name: string, error: unknown): Check {
+  const advice = error instanceof RecallgateError ? error.remedy : undefined;
+  return {
+    name,
+    status: "failed",
+    detail: messageOf(error)
+      .replace(advice ?? "", "")
+      .trim(),
+    advice,
+  };
+}
+
+function attempt(name: string, check: () => Promise<Check | Check[]>): Promise<Check | Check[]> {
+  return check().catch((error: unknown) => failed(name, error));
+}
+
+async function failureOf(name: string, work: () => unknown): Promise<Check | undefined> {
+  try {
+    await work();
+    return undefined;
+  } catch (error) {
+    return failed(name, error);
+  }
+}
+
+async function model({ model: given, env = process.env }: Settings): Promise<Check[]> {
+  const chosen = given ?? (await chatModelFromEnv(env)).model;
+  const result = await checkModel(chosen);
+  const detail = result.description;
+  if (!result.ok)
+    return [{ name: "model", status: "failed", detail: `${detail}: ${result.problem}`, advice: result.remedy }];
+  if (!isOfflineModel(chosen)) return [{ name: "model", status: "ok", detail: `${detail}, which answers` }];
+  return [
+    { name: "model", status: "note", detail, advice: "For a real one, set OPENAI_API_KEY or OPENAI_BASE_URL in .env." },
+    {
+      name: "extraction",
+      status: "note",
+      detail: "waits for a chat model, so no facts are drawn from conversations yet",
+      advice: "Search, `memory add`, documents and episodes work without one.",
+    },
+  ];
+}
+
+async function database({ info, internals: { db } }: Recallgate): Promise<Check> {
+  const [row] = await db.query<{ version: string }>("SELECT current_setting('server_version') AS version");
+  const detail = `${info.database} (Postgres ${row?.version}, ${db.hasVector ? "with" : "without"} pgvector)`;
+  return { name: "database", status: "ok", detail };
+}
+
+async function embeddings({ internals: { search } }: Recallgate): Promise<Check> {
+  const { mode, model, reranker, waiting, lastFailure, advice } = await search.status({ check: true });
+  const name = "embeddings";
+  if (lastFailure) return { name, status: "failed", detail: `${model}: ${lastFailure.reason}`, advice };
+  if (mode === "keyword") return { name, status: "note", detail: model ? `${model}, unused` : "none", advice };
+  const facts = [model, reranker && `reranked by ${reranker}`, waiting > 0 && `${waiting} texts waiting`];
+  return { name, status: advice ? "note" : "ok", detail: facts.filter(Boolean).join(", "), advice };
+}
+
+async function tools({ info, internals: { settings } }: Recallgate): Promise<Check[]> {
+  const workspace = settings.workspace ?? settings.env?.RECALLGATE_WORKSPACE;
+  const folder: Check[] = workspace ? [{ name: "workspace", status: "ok", detail: resolve(workspace) }] : [];
+  return [{ name: "tools", status: "ok", detail: info.tools.join(", ") || "none" }, ...folder];
+}
+
+async function actions(gate: Recallgate): Promise<Check> {
+  const open = await gate.actions.list({ status: ["pending", "unknown"] });
+  const unknown = open.filter(({ status }) => status === "unknown").length;
+  const detail = `${open.length - unknown} pending, ${unknown} with an unknown outcome`;
+  const advice = "See `recallgate actions list --status unknown`, check each, then `recallgate actions settle`.";
+  return unknown > 0 ? { name: "actions", status: "note", detail, advice } : { name: "actions", status: "ok", detail };
+}
+
+async function jobs(gate: Recallgate): Promise<Check> {
+  const { waiting, running, failed } = await gate.jobs.depth();
+  const detail = `${waiting} waiting, ${running} running, ${failed} failed`;
+  const advice = "See `recallgate jobs list --state failed`, then `recallgate jobs retry`.";
+  return failed > 0 ? { name: "jobs", status: "note", detail, advice } : { name: "jobs", status: "ok", detail };
+}
+
+/** A wrong model, embeddings or mail setting is reported and then left out, so that it doesn't hide the rest. */
+async function withDatabase(settings: Settings, modelWorks: boolean): Promise<Check[]> {
+  const env = settings.env ?? process.env;
+  const logger = createLogger("silent");
+  const badEmbeddings = await failureOf("embeddings", () => resolveEmbeddings(settings.embeddings, env, { logger }));
+  const badTools = await failureOf("email", () => environmentTools(settings, env));
+  const overrides = {
+    ...(!modelWorks && { model: new OfflineModel() }),
+    ...(badEmbeddings && { embeddings: false as const }),
+    ...(badTools && { env: { ...env, SMTP_URL: undefined } }),
+    logger,
+  };
+  const parts = { database, ...(!badEmbeddings && { embeddings }), tools, actions, jobs };
+  const found = await attempt("database", () =>
+    withGate(
+      async (gate) =>
+        (
+          await Promise.all(Object.entries(parts).map(([name, check]) => attempt(name, async () => check(gate))))
+        ).flat(),
+      { starting: "Checking", adjust: (options) => ({ ...options, ...overrides }) },
+    ),
+  );
+  return [found, badEmbeddings ?? [], badTools ?? []].flat();
+}
+
+/** Everything that `doctor` reports. It makes one short request to each configured model. */
+export async function examine(): Promise<Check[]> {
+  let settings: Settings;
+  try {
+    settings = parseOptions(await loadOptions());
+  } catch (error) {
+    return [failed("settings", error)];
+  }
+  const files = [hasEnvFile() && ENV_FILE, basename(findConfigFile() ?? "")].filter(Boolean).join(", ");
+  const models = [await attempt("model", () => model(settings))].flat();
+  const rest = await withDatabase(settings, models[0]?.status !== "failed");
+  const source: Check = { name: "settings", status: "ok", detail: files || "no .env or config file in this folder" };
+  return [source, ...rest.slice(0, 1), ...models, ...rest.slice(1)];
+}

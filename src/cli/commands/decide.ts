@@ -1,0 +1,133 @@
+import { Argument, type Command, InvalidArgumentError } from "commander";
+import type { Action, Args } from "../../actions/action.js";
+import type { Decision } from "../../actions/decision.js";
+import { RecallgateError } from "../../errors.js";
+import type { Recallgate } from "../../recallgate.js";
+import type { Decided } from "../../turns/actions.js";
+import {
+  collect,
+  findAction,
+  type ReviewerFlags,
+  reviewerOf,
+  type Scoped,
+  scoped,
+  withReviewer,
+} from "../action-flags.js";
+import { group, withGate } from "../frame.js";
+import { oneLine, output, print, safe, toJson } from "../output.js";
+
+type Flags = Scoped & ReviewerFlags & { revision: number; message?: string; confirmStale?: boolean };
+type EditFlags = Flags & { args?: Args; set?: string[]; replace?: boolean };
+
+function parseRevision(text: string): number {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give the number that `actions show` prints.");
+  return Number(text);
+}
+
+function parseArgs(text: string): Args {
+  try {
+    const value = JSON.parse(text);
+    if (typeof value === "object" && value !== null && !Array.isArray(value)) return value;
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+  }
+  throw new InvalidArgumentError(`Give a JSON object, such as '{"amount": 40}'.`);
+}
+
+/** `--set` gives text, which the tool's schema turns into the type that it wants. */
+function editedArgs(action: Action, { args, set = [], replace }: EditFlags): Args {
+  const pairs = set.map((pair) => /^([^=]+)=(.*)$/s.exec(pair)?.slice(1) ?? []);
+  if ((!args && pairs.length === 0) || pairs.some((pair) => pair.length === 0)) {
+    const remedy = `Give them as '{"amount": 40}' or as --set amount=40.`;
+    throw new RecallgateError("invalid_arguments", "The edit names no new values.", remedy);
+  }
+  return { ...(replace ? {} : action.args), ...args, ...Object.fromEntries(pairs) };
+}
+
+async function report(gate: Recallgate, decided: Decided): Promise<void> {
+  const { howToDecide, reviewCard } = await import("../views/card.js");
+  const { speaker, spoken } = await import("../views/messages.js");
+  const { textOf } = await import("../../memory/message.js");
+  const { id, tool, status, result, reply, deferred, threadId } = decided;
+  const outcome = status === "pending" ? "still pending, for another reviewer" : status;
+  print(`${safe(tool)}: ${outcome}.${result ? ` ${oneLine(textOf(result), 200)}` : ""}`);
+  if (reply) print(speaker("assistant") + spoken(reply));
+  if (deferred)
+    print(`The decision is recorded. A chat or worker will finish the turn, which stopped here: ${safe(deferred)}`);
+  const waiting = (await gate.actions.list({ threadId, status: "pending" })).filter((other) => other.id !== id);
+  if (waiting.length > 0 && status === "approved") print("It runs once the rest of its batch is decided.");
+  for (const other of waiting) print(`${reviewCard(other)}\n${howToDecide(other)}`);
+}
+
+function decide(id: string, flags: Flags, decisionFor: (action: Action) => Decision): Promise<void> {
+  return withGate(async (gate) => {
+    const action = await findAction(gate, id, flags);
+    if (action.status === "pending" && action.revision !== flags.revision) {
+      const remedy = `See them with \`recallgate actions show ${id}\`, then decide with --revision ${action.revision}.`;
+      throw new RecallgateError("stale_decision", `The arguments are at revision ${action.revision}.`, remedy);
+    }
+    const decision = { ...decisionFor(action), revision: flags.revision };
+    const decided = await gate.actions.decide(id, decision, reviewerOf(flags));
+    if (flags.json) print(toJson(decided, 2));
+    else await report(gate, decided);
+  });
+}
+
+export function register(program: Command): void {
+  const actions = group(program, "actions");
+  const deciding = (usage: string, description: string): Command =>
+    withReviewer(scoped(actions.command(usage)))
+      .description(description)
+      .option("--revision <number>", "the revision that you saw, if the arguments have been edited", parseRevision, 0);
+  const approving = (usage: string, description: string): Command =>
+    deciding(usage, description)
+      .option("-m, --message <text>", "a note for the agent and the audit trail")
+      .option("--confirm-stale", "go ahead although a fact that it rests on has changed");
+
+  approving("approve <id>", "run an action as it is")
+    .option("--always", "also allow this tool for the rest of the thread")
+    .action((id: string, flags: Flags & { always?: boolean }) => {
+      const { message, always, confirmStale } = flags;
+      return decide(id, flags, () => ({ type: "approve", message, always, confirmStale }));
+    });
+
+  approving("edit <id>", "run an action with other arguments")
+    .argument("[json]", "the arguments to change", parseArgs)
+    .option("--args <json>", "the same, as a flag", parseArgs)
+    .option("--set <name=value>", "change one argument; repeat it for more", collect)
+    .option("--replace", "drop the arguments that you don't give")
+    .action((id: string, args: Args | undefined, flags: EditFlags) =>
+      decide(id, flags, (action) => ({
+        type: "edit",
+        editedAction: { args: editedArgs(action, { args, ...flags }) },
+        message: flags.message,
+        confirmStale: flags.confirmStale,
+      })),
+    );
+
+  deciding("reject <id> [reason...]", "refuse an action, and let the agent revise")
+    .option("-m, --message <text>", "the reason, as a flag")
+    .action((id: string, words: string[], flags: Flags) =>
+      decide(id, flags, () => ({ type: "reject", message: flags.message ?? words.join(" ") })),
+    );
+
+  deciding("respond <id> [answer...]", "answer the agent instead of running the action")
+    .option("-m, --message <text>", "the answer, as a flag")
+    .action((id: string, words: string[], flags: Flags) => {
+      const message = flags.message ?? words.join(" ");
+      if (message.trim() !== "") return decide(id, flags, () => ({ type: "respond", message }));
+      throw new RecallgateError("invalid_input", "The answer is missing.", "Write it after the action's id.");
+    });
+
+  withReviewer(scoped(actions.command("settle <id>")))
+    .description("record what became of an action whose outcome is unknown; it runs nothing")
+    .addArgument(new Argument("<outcome>").choices(["succeeded", "failed"]))
+    .option("-m, --message <text>", "what you found")
+    .action((id: string, outcome: "succeeded" | "failed", flags: Flags) =>
+      withGate(async (gate) => {
+        await findAction(gate, id, flags);
+        const settled = await gate.actions.settle(id, { outcome, message: flags.message }, reviewerOf(flags));
+        output(flags, settled, ({ tool, status }) => `${safe(tool)}: recorded as ${status}.`);
+      }),
+    );
+}
