@@ -7,6 +7,7 @@ import { parseArgs } from "node:util";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import { startScriptedServer } from "../../src/testing/index.js";
 import { startPostgres } from "../../test/support/postgres.js";
+import { seeded } from "../prose.js";
 import { ACTIONS_PER_THREAD, converse, type Observed, refundAgent } from "./client.js";
 import { startFleet, type WorkerSettings } from "./fleet.js";
 
@@ -22,14 +23,6 @@ const { values: flags } = parseArgs({
     only: { type: "string" },
   },
 });
-
-function seeded(seed: number): () => number {
-  let state = (seed * 2654435761) % 2147483647 || 1;
-  return () => {
-    state = (state * 48271) % 2147483647;
-    return state / 2147483647;
-  };
-}
 
 /** Judges by the effects file and by what the clients saw, never by the ledger. */
 function tally(effectsFile: string, { decided, unknown, stuck, lost }: Observed): Record<string, number> {

@@ -63,7 +63,9 @@ export function stockGraph({ model, tools, saver, maxTokens }: StockParts) {
     })
     .addNode("execute", async ({ messages }) => ({
       messages: await Promise.all(
-        callsOf(messages).map((call) => tools.find(({ name }) => name === call.name)?.invoke(call)),
+        callsOf(messages).map((call) =>
+          tools.find(({ name }) => name === call.name)?.invoke({ ...call, type: "tool_call" }),
+        ),
       ),
     }))
     .addEdge(START, "summarize")

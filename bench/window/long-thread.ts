@@ -5,6 +5,7 @@ import { hasCode } from "../../src/errors.js";
 import { openRecallgate } from "../../src/index.js";
 import { createTestDatabase, scriptedModel } from "../../src/testing/index.js";
 import { countTokens } from "../../src/window/tokens.js";
+import { mean, median, sentences } from "../prose.js";
 
 const { values } = parseArgs({ options: { turns: { type: "string", default: "10000" } } });
 const turns = z.coerce.number().int().min(100).multipleOf(20).parse(values.turns);
@@ -13,25 +14,7 @@ const early = turns / 10;
 const span = early / 2;
 const MAX_TOKENS = 4000;
 const TARGET = 1.2;
-const SYLLABLES = "ba ce di fo gu ha ke li mo nu pa re si to vu wa".split(" ");
-
-let seed = 1;
-function random(): number {
-  seed = (seed * 48_271) % 2_147_483_647;
-  return seed / 2_147_483_647;
-}
-
-/** About 200 bytes from 4,096 words, a few of them frequent and most rare, as in speech. */
-function sentence(): string {
-  const words = Array.from({ length: 28 }, () => {
-    const rank = Math.floor(4096 ** random());
-    return [8, 4, 0].map((shift) => SYLLABLES[(rank >> shift) & 15]).join("");
-  });
-  return `${words.join(" ")}.`;
-}
-
-const mean = (numbers: number[]): number => numbers.reduce((sum, n) => sum + n, 0) / numbers.length;
-const median = (numbers: number[]): number => numbers.toSorted((a, b) => a - b)[numbers.length >> 1] ?? Number.NaN;
+const sentence = sentences(1);
 
 const database = await createTestDatabase();
 const model = scriptedModel(sentence);

@@ -140,6 +140,7 @@ export function createGuard(deps: GraphDeps): Guard {
     async close() {
       closed = true;
       while (active.size > 0) await Promise.allSettled(active);
+      await deps.leases.settled();
     },
   };
 }

@@ -8,6 +8,7 @@ import type { Fence } from "./fence.js";
 import type { ThreadOptions } from "./options.js";
 import { checkOwner, findThreadScope, insertThread, type OwnerClaim, threadNotFound } from "./ownership.js";
 import { type Owner, type Scope, scopeJson } from "./scope.js";
+import { createTidy } from "./tidy.js";
 
 /** A thread's row when its lease was taken. */
 export interface LeasedThread {
@@ -43,6 +44,8 @@ export interface Leases {
   acquire<Extra = unknown>(request: LeaseRequest): Promise<Lease<Extra>>;
   /** A lease that this process holds. */
   find(token: string): Lease | undefined;
+  /** Waits for the clean-up that follows pruning. */
+  settled(): Promise<void>;
 }
 
 // A lease that expired was left by a crash, which may have put the checkpoint ahead of the transcript.
@@ -71,6 +74,7 @@ export function createLeases({
   logger: Logger;
 }): Leases {
   const held = new Map<string, Lease>();
+  const tidy = createTidy(db, logger);
   const keep = options.keepCheckpoints === "all" ? null : options.keepCheckpoints;
 
   function hold<Extra>({ threadId, token }: Fence, thread: LeasedThread & Extra): Lease<Extra> {
@@ -89,6 +93,7 @@ export function createLeases({
         await retryWhileDown(() =>
           db.query("SELECT recallgate.release($1, $2, $3, $4, $5)", [threadId, token, synced, lease.written, keep]),
         ).catch(report("a thread's lease could not be released, and will expire"));
+        if (lease.written !== undefined && keep !== null) tidy.pruned();
       },
     };
     held.set(token, lease);
@@ -97,6 +102,7 @@ export function createLeases({
 
   return {
     find: (token) => held.get(token),
+    settled: tidy.settled,
 
     async acquire<Extra>({ threadId, claim, create, waitMs = options.waitMs, signal, columns }: LeaseRequest) {
       const token = crypto.randomUUID();

@@ -1,0 +1,46 @@
+import { errorLabel } from "../db/errors.js";
+import type { Queryable } from "../db/queryable.js";
+import type { Logger } from "../logger.js";
+
+const FEWEST_RUNS = 24;
+/** A vacuum reads whole indexes, so it waits until the garbage is this share of the live rows. */
+const GARBAGE_SHARE = 0.2;
+
+const TABLES = "recallgate.checkpoints, recallgate.checkpoint_blobs, recallgate.checkpoint_writes";
+const LIVE_ROWS = "SELECT reltuples AS rows FROM pg_class WHERE oid = 'recallgate.checkpoints'::regclass";
+
+export interface Tidy {
+  /** Counts a run that pruned, and now and then vacuums in the background. */
+  pruned(): void;
+  /** Resolves once no vacuum is under way. */
+  settled(): Promise<void>;
+}
+
+/**
+ * Each turn leaves a dead copy of its window. Autovacuum comes once a minute at best, and never on the embedded
+ * database, and a file that has grown doesn't shrink. Vacuuming by the count of runs gets the space reused first.
+ */
+export function createTidy(db: Queryable, logger: Logger): Tidy {
+  let left = FEWEST_RUNS;
+  let running: Promise<void> | undefined;
+
+  async function vacuum(): Promise<void> {
+    left = FEWEST_RUNS;
+    // Truncating would lock the tables against other turns, only for them to grow again.
+    await db.query(`VACUUM (SKIP_LOCKED, TRUNCATE false) ${TABLES}`);
+    const [live] = await db.query<{ rows: number }>(LIVE_ROWS);
+    left += Math.max(0, (live?.rows ?? 0) * GARBAGE_SHARE - FEWEST_RUNS);
+  }
+
+  return {
+    pruned() {
+      if (--left > 0) return;
+      running ??= vacuum()
+        .catch((error: unknown) => logger.warn({ error: errorLabel(error) }, "old checkpoints could not be vacuumed"))
+        .finally(() => {
+          running = undefined;
+        });
+    },
+    settled: async () => running,
+  };
+}
