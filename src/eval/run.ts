@@ -64,8 +64,8 @@ export async function runEval(
     if (questions.length > 0) {
       await withHistory(gate, one, options, async (history) => {
         for (const [at, question] of questions.entries()) {
-          signal?.throwIfAborted();
           outcomes.push(await measure(history, question));
+          signal?.throwIfAborted();
           options.onProgress?.({ cases: count, part: (at + 1) / questions.length, questions: outcomes.length });
         }
       });

@@ -9,7 +9,7 @@ BEGIN
   RETURN ARRAY(SELECT recallgate.term_key(scope, term) FROM unnest(terms) term);
 END $$;
 
--- Every lookup reads the whole pending list, so it is kept at its smallest.
+-- The pending list speeds up an import. Every lookup reads all of it, so it is kept at its smallest.
 CREATE INDEX messages_terms ON recallgate.messages
   USING gin (recallgate.term_keys(scope_id, tsvector_to_array(terms))) WITH (gin_pending_list_limit = 64);
 CREATE INDEX memories_terms ON recallgate.memories
@@ -98,7 +98,8 @@ BEGIN
     GROUP BY key ORDER BY sum(weight) DESC, key DESC LIMIT pool);
   IF cardinality(frequent) = 0 THEN RETURN; END IF;
 
-  -- The latest messages estimate how frequent those terms are, and are candidates themselves.
+  -- The latest messages are candidates, and estimate how frequent those terms are: up to a half, since a subject may
+  -- fill them and still be rare in the whole.
   WITH sample AS MATERIALIZED (
     SELECT m.* FROM unnest(f.scopes) scope, LATERAL (
       SELECT m.key, recallgate.matched(m.terms, frequent) AS present, recallgate.admits_message(m, f) AS admitted
@@ -107,14 +108,15 @@ BEGIN
     SELECT term, count(*)::real / (SELECT count(*) FROM sample) AS ratio
     FROM (SELECT unnest(tsvector_to_array(present)) AS term FROM sample) t GROUP BY term
   )
-  SELECT array_agg(greatest(w.frequency, (total * ratio)::integer) ORDER BY w.n),
+  SELECT array_agg(greatest(w.frequency, (total * least(coalesce(ratio, 0), 0.5))::integer) ORDER BY w.n),
     array_agg(w.term ORDER BY ratio NULLS FIRST, w.n) FILTER (WHERE w.term = ANY (frequent)),
     keys || ARRAY(SELECT key FROM sample WHERE admitted AND length(present) > 0
       ORDER BY length(present) DESC, key DESC LIMIT pool / 8)
   INTO frequencies, frequent, keys
   FROM unnest(wanted, frequencies) WITH ORDINALITY w (term, frequency, n) LEFT JOIN seen USING (term);
 
-  -- From the most telling combination to the least, until there are enough.
+  -- From the most telling combination to the least, until there are enough. The index has no order, so the newest
+  -- are taken from a few times as many.
   share := pool / 2;
   FOR together IN
     SELECT terms FROM (VALUES (1, frequent[:6]), (2, frequent[:3]), (3, frequent[:2]), (4, frequent[:1] || frequent[3:3]),
@@ -124,7 +126,7 @@ BEGIN
     hits := ARRAY(SELECT m.key FROM unnest(f.scopes) scope, LATERAL (
       SELECT m.key FROM recallgate.messages m
       WHERE recallgate.term_keys(m.scope_id, tsvector_to_array(m.terms)) @> recallgate.term_keys(scope, together)
-        AND recallgate.admits_message(m, f) LIMIT share) m);
+        AND recallgate.admits_message(m, f) LIMIT share * 6) m ORDER BY m.key DESC LIMIT share);
     keys := keys || hits;
     share := share - cardinality(hits);
     EXIT WHEN share <= pool / 4;
@@ -158,7 +160,7 @@ BEGIN
       FROM recallgate.messages m WHERE m.key = ANY (found.keys || dated)
     ), best AS (
       SELECT thread_id, seq, row_number() OVER (ORDER BY
-        (SELECT sum(worth[array_position(wanted, term)]) FROM unnest(tsvector_to_array(terms)) term) / (1 + size / 200.0)
+        (SELECT sum(worth[array_position(wanted, term)]) FROM unnest(tsvector_to_array(terms)) term) / (1 + size / 200::real)
         DESC NULLS LAST, created_at DESC, key DESC) AS place
       FROM matches ORDER BY place LIMIT seeds
     ), centres AS (
@@ -173,7 +175,7 @@ BEGIN
       GROUP BY key
     )
     SELECT json_build_object('total', found.total, 'frequencies', found.frequencies, 'rows', coalesce(json_agg(
-      json_build_array(m.key::text, m.thread_id, m.seq, m.role, m.name, date_part('epoch', m.created_at),
+      json_build_array(m.key::text, m.thread_id, m.seq, m.role, m.name, (date_part('epoch', m.created_at) * 1000)::bigint,
         length(m.terms), recallgate.matched(m.terms, wanted || '?'::text)::text,
         CASE WHEN c.carry AND octet_length(m.text) > 16000 THEN '"long"' WHEN c.carry THEN
           json_build_object('id', m.id, 'scopeId', m.scope_id::text, 'text', m.text) END)), '[]'))
@@ -214,8 +216,9 @@ BEGIN
     SELECT json_build_object('total', total,
       'frequencies', ARRAY(SELECT (SELECT count(*) FROM postings p WHERE p.term = w.term) FROM unnest(wanted) w (term)),
       'rows', coalesce(json_agg(
-        json_build_array(m.key::text, m.kind, m.thread_id, m.topic_key, m.trust, date_part('epoch', m.valid_from),
-          date_part('epoch', least(m.valid_to, m.expires_at)), length(m.terms), recallgate.matched(m.terms, wanted)::text,
+        json_build_array(m.key::text, m.kind, m.thread_id, m.topic_key, m.trust, (date_part('epoch', m.valid_from) * 1000)::bigint,
+          (date_part('epoch', nullif(least(m.valid_to, m.expires_at), 'infinity')) * 1000)::bigint,
+          length(m.terms), recallgate.matched(m.terms, wanted)::text,
           CASE WHEN c.carry AND octet_length(m.text) > 16000 THEN '"long"' WHEN c.carry THEN
             json_build_object('id', m.id, 'scopeId', m.scope_id::text, 'text', m.text) END)), '[]'))
     FROM chosen c JOIN recallgate.memories m USING (key) WHERE recallgate.admits_memory(m, f));

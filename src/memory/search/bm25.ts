@@ -23,16 +23,23 @@ const saturate = (count: number, limit: number, norm = 1): number => (count * (l
 /** How much a match counts, by who said it. */
 export type Voice = (candidate: Candidate) => number;
 
-export function bm25(candidates: readonly Candidate[], worth: Map<string, number>, voice: Voice): Scores {
+/** How well each candidate matches each part of a query. One that matches none has no entry. */
+export type Matches = Map<Candidate, number[]>;
+
+/** The parts are the query's terms. */
+export function bm25(candidates: readonly Candidate[], worth: Map<string, number>, voice: Voice): Matches {
   const meanSize = candidates.reduce((sum, { size }) => sum + size, 0) / candidates.length || 1;
-  const scores: Scores = new Map();
+  const terms = [...worth];
+  const matches: Matches = new Map();
   for (const candidate of candidates) {
     const norm = 1 - LENGTH_NORM + (LENGTH_NORM * candidate.size) / meanSize;
-    let score = 0;
-    for (const [term, count] of candidate.counts) score += (worth.get(term) ?? 0) * saturate(count, SATURATION, norm);
-    if (score > 0) scores.set(candidate, score * voice(candidate));
+    const factor = voice(candidate);
+    const parts = terms.map(
+      ([term, value]) => factor * value * saturate(candidate.counts.get(term) ?? 0, SATURATION, norm),
+    );
+    if (parts.some((part) => part > 0)) matches.set(candidate, parts);
   }
-  return scores;
+  return matches;
 }
 
 /** BM25 of each thread as one text, in which a term's count is the number of messages that hold it. */

@@ -97,13 +97,13 @@ function parseCounts(terms: string): Map<string, number> {
   return counts;
 }
 
-function toMessage([key, threadId, seq, role, name, seconds, size, terms, body]: MessageRow): Candidate {
+function toMessage([key, threadId, seq, role, name, time, size, terms, body]: MessageRow): Candidate {
   return {
     ref: messageRef(key),
     key,
     kind: "message",
     trust: TRUST[role],
-    time: Math.round(seconds * 1000),
+    time,
     threadId,
     turn: { seq, role, name: name ?? undefined },
     size,
@@ -119,8 +119,8 @@ function toMemory([key, kind, threadId, topicKey, trust, from, to, size, terms, 
     key,
     kind,
     trust,
-    time: Math.round(from * 1000),
-    endTime: to === null ? undefined : Math.round(to * 1000),
+    time: from,
+    endTime: to ?? undefined,
     threadId: threadId ?? undefined,
     topicKey: topicKey ?? undefined,
     size,

@@ -1,4 +1,4 @@
-import type { Scores, Voice } from "./bm25.js";
+import type { Matches, Scores, Voice } from "./bm25.js";
 import type { Candidate } from "./candidates.js";
 import type { SearchSettings } from "./options.js";
 import type { Query } from "./query.js";
@@ -13,6 +13,7 @@ const SPREAD = [
 ] as const;
 /** What a question passes on to its reply besides, since a reply seldom repeats the question's words. */
 const TO_REPLY = 0.3;
+const BESIDES = 0.4;
 const SPEAKER_GAIN = 0.6;
 /** An assistant or a tool says far more than a user, and little of it about the user. */
 const MACHINE_VOICE = 0.4;
@@ -64,38 +65,49 @@ export function speakerGain({ turn }: Candidate, { speakers, settings }: Convers
   return turn?.name !== undefined && speakers.has(turn.name) ? 1 + settings.speaker * SPEAKER_GAIN : 1;
 }
 
+const sum = (parts: readonly number[] = []): number => parts.reduce((total, part) => total + part, 0);
+
 /**
- * Adds to one channel's scores what the conversation says: the turns around a message, its thread and its speaker.
+ * Neighbours supply the parts of the query that a message lacks, and the best of them adds a little besides. Summing
+ * them all would let a run of half matches beat the one message that matches in full.
+ */
+function withNeighbours(candidate: Candidate, own: Matches, { neighbour, settings }: Conversation): number {
+  const parts = [...(own.get(candidate) ?? [])];
+  let best = 0;
+  for (const [offset, usual] of SPREAD) {
+    const source = neighbour(candidate, -offset);
+    const theirs = source && own.get(source);
+    if (!theirs) continue;
+    const share = settings.neighbours * (offset === 1 && source.counts.has(ASKS) ? usual + TO_REPLY : usual);
+    for (const [at, part] of theirs.entries()) parts[at] = Math.max(parts[at] ?? 0, share * part);
+    best = Math.max(best, share * sum(theirs));
+  }
+  return sum(parts) + BESIDES * best;
+}
+
+/**
+ * Adds to one channel's matches what the conversation says: the turns around a message, its thread and its speaker.
  * The best of the `threads` adds `threadShare` of the best message's score to each of its messages.
  */
 export function inContext(
-  own: Scores,
+  own: Matches,
   threads: Map<string, number>,
   threadShare: number,
   conversation: Conversation,
 ): Scores {
-  const { candidates, neighbour, settings } = conversation;
   const scores: Scores = new Map();
-  const best = Math.max(0, ...[...own].map(([{ turn }, score]) => (turn ? score : 0)));
-  const perThread = (settings.thread * threadShare * best) / (Math.max(0, ...threads.values()) || 1);
-  let top = 0;
-  for (const candidate of candidates) {
-    if (!candidate.turn) continue;
-    let score = own.get(candidate) ?? 0;
-    for (const [offset, share] of SPREAD) {
-      const source = neighbour(candidate, -offset);
-      const passed = offset === 1 && source?.counts.has(ASKS) ? share + TO_REPLY : share;
-      if (source) score += settings.neighbours * passed * (own.get(source) ?? 0);
-    }
-    if (score === 0) continue;
-    score += perThread * (threads.get(candidate.threadId ?? "") ?? 0);
+  const best = Math.max(0, ...[...own].map(([{ turn }, parts]) => (turn ? sum(parts) : 0)));
+  const perThread = (conversation.settings.thread * threadShare * best) / (Math.max(0, ...threads.values()) || 1);
+  for (const candidate of conversation.candidates) {
+    const near = candidate.turn ? withNeighbours(candidate, own, conversation) : 0;
+    if (near === 0) continue;
+    const score =
+      (near + perThread * (threads.get(candidate.threadId ?? "") ?? 0)) * speakerGain(candidate, conversation);
     // Rounded, so that sums that differ only by their order still tie.
-    score = Math.fround(score * speakerGain(candidate, conversation));
-    scores.set(candidate, score);
-    top = Math.max(top, score);
+    scores.set(candidate, Math.fround(score));
   }
   // A memory has no conversation to gain from, so it is granted what the best message gained.
-  for (const [candidate, score] of own)
-    if (!candidate.turn) scores.set(candidate, best > 0 ? (score / best) * top : score);
+  const gain = best > 0 ? Math.max(...scores.values()) / best : 1;
+  for (const [candidate, parts] of own) if (!candidate.turn) scores.set(candidate, Math.fround(sum(parts) * gain));
   return scores;
 }

@@ -1,7 +1,7 @@
 import type { Scores } from "./bm25.js";
 import type { Candidate } from "./candidates.js";
 
-export const RANK_CONSTANT = 20;
+const RANK_CONSTANT = 20;
 
 export interface Channel {
   name: string;

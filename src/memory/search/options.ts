@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { idSchema } from "../../ids.js";
 import type { Reranker } from "../../models/embeddings/reranker.js";
+import { metadataSchema } from "../../threads/directory.js";
 import { MEMORY_KINDS } from "../recalled.js";
 
 const weight = (fallback: number) => z.number().min(0).max(100).default(fallback);
@@ -18,7 +19,7 @@ export const searchOptionsSchema = z
         topic: weight(1),
         time: weight(0.5),
         hyde: weight(0.5),
-        reranker: weight(1),
+        reranker: weight(1.5),
       })
       .prefault({}),
     /** How much a message gains from the turns around it, from its thread, and from who said it. */
@@ -69,7 +70,7 @@ export const searchRequestSchema = z.strictObject({
   /** Only what was said, or began to hold, before this time. */
   until: instant.optional(),
   /** Only what has metadata that contains this. */
-  metadata: z.record(z.string(), z.json()).optional(),
+  metadata: metadataSchema.optional(),
   /** Memory as it stood then: what had been said, and the facts that held. */
   asOf: instant.optional(),
   /** Include superseded and expired memories. */

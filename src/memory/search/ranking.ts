@@ -52,7 +52,8 @@ function vectorScores(similarities: Map<string, number>, conversation: Conversat
   for (const [{ turn, threadId = "" }, score] of own) {
     if (turn) threads.set(threadId, Math.max(score, threads.get(threadId) ?? 0));
   }
-  return inContext(own, threads, VECTOR_THREAD_SHARE, conversation);
+  const matches = new Map([...own].map(([candidate, score]) => [candidate, [score]]));
+  return inContext(matches, threads, VECTOR_THREAD_SHARE, conversation);
 }
 
 /** What lies in the period, in the order that the other channels give it. */

@@ -49,8 +49,8 @@ export async function recall(
   };
   const wanted = Math.min(64, Math.max(12, Math.ceil(maxTokens / TOKENS_PER_ITEM)));
   const effort: Effort = {
-    budget: 2000,
-    pool: wanted * 6,
+    budget: 1500,
+    pool: wanted * 3,
     seeds: wanted,
     reach: 1,
     carried: wanted,

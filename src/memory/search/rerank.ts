@@ -2,39 +2,47 @@ import { RecallgateError } from "../../errors.js";
 import type { Reranker } from "../../models/embeddings/reranker.js";
 import type { Candidate } from "./candidates.js";
 import { CHUNK_CHARS } from "./chunks.js";
+import { type Conversation, speakerGain } from "./conversation.js";
 import { excerpt } from "./excerpt.js";
-import { byScore, type Ranked } from "./fusion.js";
+import { byScore, fuse, type Ranked } from "./fusion.js";
 import { withSpeaker } from "./indexer.js";
 import type { Query } from "./query.js";
 
-/** Reads the best hits beside the query. Their bodies must be loaded. */
+/** A cross-encoder's scores are logits. This many of them make a passage e times as good. */
+const TEMPERATURE = 5;
+const MAX_QUERY_CHARS = 600;
+
+/**
+ * Has the reranker read the best hits, whose bodies must be loaded. It votes as one more channel rather than deciding:
+ * it reads each passage alone, and knows nothing of dates or of the conversation around it.
+ */
 export async function rerank(
-  reranker: Reranker,
-  head: Ranked[],
-  ranking: { query: Query; hints: Map<string, number> },
+  { reranker, weight }: { reranker: Reranker; weight: number },
+  head: readonly Ranked[],
+  { query, hints, conversation }: { query: Query; hints: Map<string, number>; conversation: Conversation },
   signal: AbortSignal,
 ): Promise<Ranked[]> {
-  const { query, hints } = ranking;
-  const passage = ({ body, turn, ref }: Candidate) =>
+  const candidates = head.map(({ candidate }) => candidate);
+  const passageOf = ({ body, turn, ref }: Candidate) =>
     withSpeaker(turn?.name, excerpt(body?.text ?? "", query, CHUNK_CHARS, hints.get(ref)));
-  const scores = await reranker.score(
-    query.standalone.slice(-600).toWellFormed(),
-    head.map(({ candidate }) => passage(candidate)),
-    signal,
-  );
-  if (scores.length !== head.length || !scores.every(Number.isFinite)) {
-    throw new RecallgateError(
-      "embeddings_failed",
-      "The reranker didn't give one number for each passage.",
-      "Check its score().",
-    );
+  const asked = query.standalone.slice(-MAX_QUERY_CHARS).toWellFormed();
+  const logits = await reranker.score(asked, candidates.map(passageOf), signal);
+  if (logits.length !== head.length || !logits.every(Number.isFinite)) {
+    const problem = "The reranker didn't give one number for each passage.";
+    throw new RecallgateError("embeddings_failed", problem, "Check its score().");
   }
-  const order = scores.toSorted((a, b) => b - a);
+  const top = Math.max(...logits);
+  const grade = (candidate: Candidate, at: number) =>
+    Math.exp(((logits[at] ?? top) - top) / TEMPERATURE) * speakerGain(candidate, conversation);
+  const scores = new Map(candidates.map((candidate, at) => [candidate, grade(candidate, at)]));
+  const votes = new Map(
+    fuse([{ name: "reranker", weight, scores, graded: true }]).map((vote) => [vote.candidate, vote]),
+  );
   return head
-    .map((hit, at) => {
-      const score = scores[at] ?? 0;
-      const rank = order.indexOf(score) + 1;
-      return { ...hit, score: hit.score + 2 / (20 + rank), channels: { ...hit.channels, reranker: { rank, score } } };
+    .map(({ candidate, score, channels }, at) => {
+      const vote = votes.get(candidate);
+      const reranked = { rank: vote?.channels.reranker?.rank ?? head.length, score: logits[at] ?? top };
+      return { candidate, score: score + (vote?.score ?? 0), channels: { ...channels, reranker: reranked } };
     })
     .sort(byScore);
 }

@@ -57,13 +57,15 @@ export function createRetrieval({ db, settings, channels, fallback, semantic, re
   /** The hits in the reranker's order, if there is one and it answers. */
   async function refine(ranking: Ranking, depth: number, patience: Patience): Promise<Ranked[]> {
     const { hits } = ranking;
-    if (!reranker || hits.length === 0) return hits;
+    if (!reranker || settings.weights.reranker === 0 || hits.length === 0) return hits;
     const head = hits.slice(0, depth);
     await loadBodies(
       db,
       head.map(({ candidate }) => candidate),
     );
-    const reranked = await fallback.attempt("reranker", patience, (signal) => rerank(reranker, head, ranking, signal));
+    const reranked = await fallback.attempt("reranker", patience, (signal) =>
+      rerank({ reranker, weight: settings.weights.reranker }, head, ranking, signal),
+    );
     return reranked ? [...reranked, ...hits.slice(depth)] : hits;
   }
 

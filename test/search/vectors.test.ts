@@ -1,0 +1,196 @@
+import { describe, expect, it } from "vitest";
+import { createSearch } from "../../src/memory/search/search.js";
+import { dropOrphanIndexes } from "../../src/memory/search/vector-index.js";
+import { useGate } from "../support/gate.js";
+import { meaningOf, recordingLogger, synonyms, user } from "./support.js";
+
+const world = useGate();
+const HISTORY = ["My kitten sleeps all day", "The automobile needs tyres", "Lunch is at noon"];
+
+async function embedded(options = {}, history = HISTORY) {
+  const gate = await world.open({ embeddings: synonyms(), ...options });
+  const maya = user(gate);
+  await maya.say(...history);
+  await maya.embed();
+  return { gate, maya };
+}
+
+const vectorCount = async (maya) =>
+  (await world.db.query("SELECT FROM recallgate.vectors WHERE scope_id = $1", [(await maya.scope()).id])).length;
+
+describe("search by meaning", () => {
+  it("finds a message by keyword at once, and by meaning after one background batch", async () => {
+    const embeddings = synonyms();
+    const gate = await world.open({ embeddings });
+    const maya = user(gate);
+    await maya.say(...HISTORY);
+    expect(await maya.texts("kitten")).toEqual([HISTORY[0]]);
+    expect(await maya.texts("feline")).toEqual([]);
+    embeddings.batches.length = 0;
+    await gate.jobs.drain();
+    expect(embeddings.batches.map((batch) => batch.toSorted())).toEqual([HISTORY.toSorted()]);
+    expect(await maya.memory.search("feline")).toMatchObject([
+      { text: HISTORY[0], similarity: 1, channels: { vector: { rank: 1 } } },
+    ]);
+    expect(await maya.recall("feline")).toHaveLength(1);
+    expect(await maya.recall("physician")).toEqual([]);
+  });
+
+  it("finds a passage deep in a long message", async () => {
+    const padding = "Nothing of note happened here. ".repeat(300);
+    const { maya } = await embedded({}, [`${padding}The physician is Dr Okafor. ${padding}`]);
+    expect((await maya.recall("doctor"))[0].text).toContain("Dr Okafor");
+  });
+
+  it("embeds memories, and again when their text changes", async () => {
+    const { gate, maya } = await embedded({}, []);
+    const { key } = await maya.fact("Owns a kitten");
+    await maya.embed();
+    expect(await gate.internals.search.similarMemories(await maya.scope(), ["feline", "cash"], 3)).toMatchObject([
+      [{ key }],
+      [],
+    ]);
+    await world.db.query("UPDATE recallgate.memories SET text = 'Owns an automobile' WHERE key = $1", [key]);
+    await maya.embed();
+    expect([await maya.texts("feline"), await maya.texts("vehicle")]).toEqual([[], ["Owns an automobile"]]);
+  });
+
+  it.each([3072, 4096])("indexes and searches %i dimensions", async (dimensions) => {
+    const { maya } = await embedded({ embeddings: synonyms({ dimensions }), search: { indexFrom: 2 } });
+    expect(await maya.texts("vehicle")).toEqual([HISTORY[1]]);
+  });
+
+  it("gives a user who owns 10 of 20,000 vectors all ten", async () => {
+    const { gate, maya } = await embedded({}, []);
+    const crowd = user(gate);
+    await crowd.say("kitten");
+    await crowd.embed();
+    await world.db.query(
+      `INSERT INTO recallgate.vectors (scope_id, message_key, model_id, start, embedding)
+       SELECT scope_id, message_key, model_id, n, embedding FROM recallgate.vectors, generate_series(1, 19989) n WHERE scope_id = $1`,
+      [(await crowd.scope()).id],
+    );
+    const mine = [..."abcdefghij"].map((letter) => `kitten and automobile ${letter}${letter}`);
+    await maya.say(...mine);
+    await maya.embed();
+    expect((await maya.texts("feline", { limit: 10 })).sort()).toEqual(mine);
+  });
+
+  it("gives a large owner an index that honours filters and goes when the owner does", async () => {
+    const { gate, maya } = await embedded({ search: { indexFrom: 300 } }, []);
+    await maya.talk(Array.from({ length: 300 }, (_, at) => `kitten ${at}`));
+    const { threadId } = await maya.talk(["a kitten in the automobile"]);
+    await maya.embed();
+    const { id } = await maya.scope();
+    const indexes = () => world.db.query("SELECT FROM pg_class WHERE relname ~ $1", [`^vectors_hnsw_\\d+_${id}_`]);
+    expect(await indexes()).toHaveLength(1);
+    expect(await maya.texts("feline")).toHaveLength(10);
+    expect(await maya.texts("feline", { threadId })).toEqual(["a kitten in the automobile"]);
+    await world.db.query("DELETE FROM recallgate.scopes WHERE id = $1", [id]);
+    await dropOrphanIndexes(gate.internals.db);
+    expect(await indexes()).toHaveLength(0);
+  });
+
+  it("keeps no vector of a thread that was deleted, before or while it was embedded", async () => {
+    const embeddings = synonyms();
+    const { maya } = await embedded({ embeddings });
+    await maya.say("cash");
+    const { id } = await maya.scope();
+    embeddings.embedDocuments = async (texts) => {
+      await world.db.query("DELETE FROM recallgate.threads WHERE scope_id = $1", [id]);
+      return texts.map((text) => meaningOf(text));
+    };
+    expect(await vectorCount(maya)).toBe(3);
+    await maya.embed();
+    expect(await vectorCount(maya)).toBe(0);
+  });
+});
+
+describe("changing the model", () => {
+  it("never mixes two models of one name and size, and the old one serves until it is pruned", async () => {
+    const { maya: before } = await embedded();
+    const gate = await world.open({ embeddings: synonyms({ shift: 1 }) });
+    const { search } = gate.internals;
+    const after = user(gate, before.userId);
+    // Mixed, the new model's "feline" would be the old one's "automobile".
+    expect(await after.texts("feline")).toEqual([]);
+    expect((await search.status({ check: true })).waiting).toBeGreaterThanOrEqual(3);
+    await search.reindex();
+    expect([await before.texts("feline"), await after.texts("feline")]).toEqual([[HISTORY[0]], [HISTORY[0]]]);
+    expect(await search.reindex({ prune: true })).toMatchObject({ embedded: 0 });
+    expect(await search.status({ check: true })).toMatchObject({ mode: "hybrid", waiting: 0, otherModels: [] });
+    expect(await vectorCount(after)).toBe(3);
+  });
+});
+
+describe("when a model fails", () => {
+  it("refuses an all-zero vector, embeds the rest, and tries again on reindex", async () => {
+    const [embeddings, logger] = [synonyms(), recordingLogger()];
+    embeddings.embed = (text) => meaningOf(text).map((value) => (text === HISTORY[0] ? 0 : value));
+    const { gate, maya } = await embedded({ embeddings, logger });
+    expect(logger.warnings.join()).toContain("All-zero");
+    expect([await maya.texts("feline"), await maya.texts("vehicle")]).toEqual([[], [HISTORY[1]]]);
+    expect((await gate.internals.search.status({ check: true })).refused).toBe(1);
+    embeddings.embed = meaningOf;
+    await gate.internals.search.reindex();
+    expect(await maya.texts("feline")).toEqual([HISTORY[0]]);
+  });
+
+  it.each([
+    ["throws", () => Promise.reject(new Error("key sk-SECRET is wrong"))],
+    ["hangs", () => new Promise(() => {})],
+    ["gives zeros", async () => Array(8).fill(0)],
+    ["gives another size", async () => [1, 2]],
+  ])("goes on by keyword and says so if the model %s", async (_, embedQuery) => {
+    const logger = recordingLogger();
+    const { gate, maya } = await embedded({
+      embeddings: { ...synonyms(), embedQuery },
+      logger,
+      search: { timeoutMs: 50 },
+    });
+    expect(await maya.recall("kitten")).toHaveLength(1);
+    expect(await maya.texts("kitten")).toEqual([HISTORY[0]]);
+    expect(logger.warnings[0]).toContain("went by keyword");
+    expect(logger.warnings.join()).not.toContain("SECRET");
+    expect((await gate.internals.search.status()).lastFailure.step).toBe("embeddings");
+  });
+
+  it("searches by keyword without pgvector, and says why", async () => {
+    const { gate, maya } = await embedded();
+    const { db, logger, settings } = gate.internals;
+    const embedder = { description: "unused", ...synonyms() };
+    const search = createSearch({
+      db: { ...db, hasVector: false },
+      embedder,
+      logger,
+      options: settings.search,
+      now: () => new Date(),
+    });
+    expect(await search.search([await maya.scope()], "kitten")).toMatchObject([{ text: HISTORY[0] }]);
+    expect([search.jobsAfterWrite("1"), embedder.batches]).toEqual([[], []]);
+    expect(await search.status()).toMatchObject({ mode: "keyword", advice: expect.stringContaining("no pgvector") });
+    await expect(search.reindex()).rejects.toMatchObject({ code: "unsupported" });
+  });
+});
+
+describe("HyDE and the reranker", () => {
+  it("searches with an answer that the chat model imagines", async () => {
+    const { maya } = await embedded({ search: { hyde: true } }, HISTORY.slice(0, 2));
+    world.server.script(["I have a cat."]);
+    expect(await maya.memory.search("Any pets?")).toMatchObject([
+      { text: HISTORY[0], channels: { hyde: { rank: 1 } } },
+    ]);
+  });
+
+  it("lets a reranker reorder the hits, and keeps their order if it fails", async () => {
+    const reranker = { score: async (_, passages) => passages.map((passage) => (passage.includes("green") ? 8 : -8)) };
+    const history = ["tea", "green tea, always, since my childhood"];
+    const { maya } = await embedded({ embeddings: false, search: { reranker } }, history);
+    expect((await maya.memory.search("tea"))[0]).toMatchObject({
+      text: history[1],
+      channels: { reranker: { rank: 1, score: 8 } },
+    });
+    reranker.score = async () => [];
+    expect(await maya.texts("tea")).toEqual(history);
+  });
+});
