@@ -1,7 +1,6 @@
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import { z } from "zod";
 import { messageOf, parseOrThrow, RecallgateError } from "../errors.js";
-import { optionalField } from "./optional-field.js";
 import { actionContext, type ToolTraits } from "./traits.js";
 
 const CONNECT_TIMEOUT_MS = 15_000;
@@ -16,7 +15,7 @@ const recipientsSchema = z.union([addressSchema, z.array(addressSchema).min(1).m
 
 const mailSchema = z.strictObject({
   to: recipientsSchema.describe("An address, or a list of them"),
-  cc: optionalField(recipientsSchema),
+  cc: recipientsSchema.nullish(),
   subject: z
     .string()
     .max(500)

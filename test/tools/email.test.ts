@@ -1,0 +1,67 @@
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import { SMTPServer } from "smtp-server";
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { emailTool } from "../../src/tools/email.js";
+import { APPROVE, requestsOf, thread, useGate } from "../support/gate.js";
+
+const world = useGate();
+const MAIL = { to: "ada@example.com", subject: "Héllo", body: "Hi\r\n.\r\nBcc: eve@example.com" };
+const received = [];
+const server = new SMTPServer({
+  disabledCommands: ["STARTTLS"],
+  allowInsecureAuth: true,
+  disableReverseLookup: true,
+  onAuth: ({ username, password }, _, done) =>
+    password === "p@ss word" ? done(null, { user: username }) : done(new Error(`Wrong password ${password}`)),
+  onRcptTo: ({ address }, _, done) => done(address.startsWith("nobody@") ? new Error("No such user") : null),
+  async onData(stream, { envelope }, done) {
+    received.push({
+      from: envelope.mailFrom.address,
+      to: envelope.rcptTo.map(({ address }) => address),
+      raw: await text(stream),
+    });
+    done();
+  },
+});
+const url = (password = "p%40ss%20word") =>
+  `smtp://bot%40example.com:${password}@127.0.0.1:${server.server.address().port}`;
+const send = (mail, to = url()) =>
+  emailTool({ url: to }).invoke(mail, { configurable: { action: { idempotencyKey: "k" } } });
+
+beforeAll(() => once(server.listen(0, "127.0.0.1"), "listening"));
+beforeEach(() => void received.splice(0));
+afterAll(() => new Promise((done) => server.close(done)));
+
+test("mail waits for approval, goes out once, and carries its action's id", async () => {
+  const chat = thread(await world.open({ env: { SMTP_URL: url() } }));
+  world.server.script([{ toolCalls: [{ name: "send_email", args: MAIL }] }, "Sent."]);
+  const [{ actionId }] = requestsOf(await chat.send("Write to Ada"));
+  expect(received).toEqual([]);
+  await chat.resume(APPROVE);
+  expect(received).toMatchObject([{ from: "bot@example.com", to: ["ada@example.com"] }]);
+  const [headers] = received[0].raw.split("\r\n\r\n");
+  expect(headers).toContain(`Message-ID: <${actionId}@example.com>`);
+  expect(headers).not.toContain("eve@");
+});
+
+test.each([
+  { subject: "Hi\r\nBcc: eve@example.com" },
+  { to: "ada@example.com\nBcc: eve@example.com" },
+  { to: "ada@example.com, eve@example.com" },
+  { cc: ['"ada@example.com" <eve@example.com>'] },
+  { bcc: "eve@example.com" },
+])("%j adds no header or recipient", async (change) => {
+  await expect(send({ ...MAIL, ...change })).rejects.toThrow(/schema/);
+  expect(received).toEqual([]);
+});
+
+test("a recipient that the server refuses is reported", async () => {
+  expect(await send({ ...MAIL, cc: "nobody@example.com" })).toContain("refused nobody@example.com");
+});
+
+test("a wrong password or URL is reported without the password", async () => {
+  const error = await send(MAIL, url("hunter2")).catch((error) => error);
+  expect(error.message).toMatch(/Wrong password \*\*\*.*Nothing was sent/);
+  expect(() => emailTool({ url: "http://bot:hunter2@127.0.0.1" })).toThrow(/^(?!.*hunter2).*SMTP_URL/);
+});
