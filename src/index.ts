@@ -16,6 +16,7 @@ export type { Blocks } from "./memory/blocks/blocks.js";
 export type { TranscriptMessage } from "./memory/message.js";
 export type { MemoryKind, Trust } from "./memory/recalled.js";
 export type { ReindexOptions, SearchHit, SearchOptions, SearchStatus } from "./memory/search/search.js";
+export type { TurnUsage } from "./memory/usage.js";
 export type { Reranker } from "./models/embeddings/reranker.js";
 export { defineConfig, type RecallgateOptions } from "./options.js";
 export type { Receipt } from "./privacy/receipt.js";

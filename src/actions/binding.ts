@@ -27,14 +27,12 @@ export function actionNotFound(): RecallgateError {
 }
 
 function wasPendingAt({ createdAt, decidedAt, status }: Action, time: Date): boolean {
-  return createdAt <= time && (status === "pending" || (decidedAt !== undefined && decidedAt >= time));
+  return createdAt <= time && (status === "pending" || (decidedAt !== undefined && decidedAt > time));
 }
 
 /** The actions that a decision with no name can mean: those pending when it was submitted. */
-function candidatesIn(batch: readonly Action[], submittedAt: Date | undefined): Action[] {
-  const candidates = batch.filter((action) =>
-    submittedAt ? wasPendingAt(action, submittedAt) : action.status === "pending",
-  );
+function candidatesIn(batch: readonly Action[], submittedAt: Date): Action[] {
+  const candidates = batch.filter((action) => wasPendingAt(action, submittedAt));
   if (candidates.length > 0) return candidates;
   if (batch.some(({ status, decidedAt }) => status === "pending" || decidedAt)) {
     throw staleDecision("The action that this decision was meant for has already been decided.");
@@ -44,12 +42,12 @@ function candidatesIn(batch: readonly Action[], submittedAt: Date | undefined): 
 
 /**
  * Matches a resume's decisions to actions. `batch` is the thread's newest, and `known` holds at least the thread's
- * actions that the decisions name. `submittedAt` is given when the resume may have waited in a queue.
+ * actions that the decisions name.
  */
 export function bindDecisions(
   { decisions, covers }: Resume,
   thread: { batch: readonly Action[]; known: readonly Action[] },
-  submittedAt?: Date,
+  submittedAt: Date,
 ): Bound[] {
   const nameless = decisions.some(({ actionId }) => actionId === undefined);
   const candidates = nameless ? candidatesIn(thread.batch, submittedAt) : [];

@@ -33,7 +33,7 @@ async function checkCurrent(deps: GraphDeps, call: Call, { interruptId }: Resume
 
 /** Records a resume's decisions in the ledger. It needs no lease, so it means what was pending on arrival. */
 export async function recordResume(deps: GraphDeps, call: Call, resume: Resume): Promise<void> {
-  const { threadId, context } = call;
+  const { threadId, context, submittedAt = deps.now() } = call;
   const named = resume.decisions.flatMap(({ actionId }) => actionId ?? []);
   const nameless = named.length < resume.decisions.length;
   if (nameless && deps.requireActionId) throw invalidResume("This agent needs an actionId in every decision.");
@@ -49,6 +49,6 @@ export async function recordResume(deps: GraphDeps, call: Call, resume: Resume):
     named.filter((id) => !batch.some((action) => action.id === id)),
   );
   const known = [...batch, ...older.filter((action) => action.threadId === threadId)];
-  const bound = bindDecisions(resume, { batch, known }, call.submittedAt);
+  const bound = bindDecisions(resume, { batch, known }, submittedAt);
   await recordDecisions(deps, bound, { reviewer: context.reviewer, roles: context.roles });
 }

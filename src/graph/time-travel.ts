@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { AIMessage, BaseMessage } from "@langchain/core/messages";
-import type { CheckpointTuple } from "@langchain/langgraph";
+import { type CheckpointTuple, messagesStateReducer } from "@langchain/langgraph";
 import { z } from "zod";
 import { resultMessageId } from "../actions/results.js";
 import { RecallgateError } from "../errors.js";
@@ -30,9 +30,12 @@ export function loadCheckpoint(
   return saver.getTuple({ configurable: { thread_id: threadId, checkpoint_id: id } });
 }
 
-export function messagesAt(tuple: CheckpointTuple | undefined): BaseMessage[] {
-  const { messages, __start__: input } = valuesSchema.parse(tuple?.checkpoint.channel_values ?? {});
-  return [...messages, ...(input?.messages ?? [])];
+/** A checkpoint's window. With `replacing`, new input takes the place of any that it was about to add, as in a UI's edit. */
+export function messagesAt(tuple: CheckpointTuple | undefined, replacing = false): BaseMessage[] {
+  const { messages, __start__: start } = valuesSchema.parse(tuple?.checkpoint.channel_values ?? {});
+  const input = start?.messages ?? [];
+  const end = replacing ? input.findLastIndex(({ type }) => type !== "human") + 1 : undefined;
+  return messagesStateReducer(messages, input.slice(0, end));
 }
 
 /** The checkpoint that a call names, unless it is the thread's latest. */
@@ -51,17 +54,24 @@ export async function findForkPoint(
   );
 }
 
-/** Takes the thread back to a checkpoint. Calls that it had already made keep the results that they really had. */
+/**
+ * Takes the thread back to a checkpoint. Calls that it had already made keep the results that they really had.
+ * `resent` is given when new input follows, and has those of its ids that the thread already knows.
+ */
 export async function fork(
   deps: GraphDeps,
   run: Run,
   point: CheckpointTuple,
-  alsoKeep: readonly string[] = [],
+  resent?: readonly string[],
 ): Promise<void> {
   await settleOpenBatch(deps, run, { reason: "The conversation was taken back to an earlier point.", mode: "discard" });
-  const messages = messagesAt(point);
+  const messages = messagesAt(point, resent !== undefined);
   const calls = messages.flatMap((message) => (AIMessage.isInstance(message) && message.tool_calls) || []);
-  const ids = [...messages.map(({ id = "" }) => id), ...calls.map(({ id = "" }) => resultMessageId(id)), ...alsoKeep];
+  const ids = [
+    ...messages.map(({ id = "" }) => id),
+    ...calls.map(({ id = "" }) => resultMessageId(id)),
+    ...(resent ?? []),
+  ];
   const summary = valuesSchema.parse(point.checkpoint.channel_values).summary ?? undefined;
   await deps.db.transaction(async (tx) => {
     await storeSummary(tx, run.lease, summary);

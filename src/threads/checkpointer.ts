@@ -14,6 +14,35 @@ type Writes = Parameters<PostgresSaver["putWrites"]>[1];
 
 const FENCED = "(SELECT CASE WHEN $2::uuid IS NULL THEN true ELSE recallgate.hold($1, $2) END)";
 
+interface CheckpointRow {
+  id: string;
+  parent: string | null;
+  checkpoint: Checkpoint;
+  metadata: CheckpointMetadata;
+  values: string;
+  writes: [Uint8Array, Uint8Array, Uint8Array, Uint8Array, Uint8Array, Uint8Array][] | null;
+  /** It has binary values, or an old format: the official reader takes over. */
+  unusual: boolean;
+}
+
+// The official query returns the window as hex inside an array, which the driver parses a character at a time.
+const GET = `
+  SELECT c.checkpoint_id AS id, c.parent_checkpoint_id AS parent, c.checkpoint, c.metadata,
+    concat('{', blobs.values, '}') AS values, blobs.binary OR (c.checkpoint ->> 'v')::integer < 4 AS unusual,
+    (SELECT array_agg(ARRAY[w.task_id::bytea, w.channel::bytea, w.type::bytea, w.blob, convert_to(w.task_path, 'UTF8'),
+       w.idx::text::bytea])
+     FROM recallgate.checkpoint_writes w
+     WHERE w.thread_id = $1 AND w.checkpoint_ns = $2 AND w.checkpoint_id = c.checkpoint_id) AS writes
+  FROM (
+    SELECT * FROM recallgate.checkpoints WHERE thread_id = $1 AND checkpoint_ns = $2
+      AND ($3::text IS NULL OR checkpoint_id = $3) ORDER BY checkpoint_id DESC LIMIT 1
+  ) c, LATERAL (
+    SELECT string_agg(to_json(b.channel)::text || ':' || convert_from(b.blob, 'UTF8'), ',') FILTER (WHERE b.type = 'json') AS values,
+      bool_or(b.type NOT IN ('json', 'empty')) AS binary
+    FROM jsonb_each_text(c.checkpoint -> 'channel_versions') v JOIN recallgate.checkpoint_blobs b
+      ON b.thread_id = $1 AND b.checkpoint_ns = $2 AND b.channel = v.key AND b.version = v.value
+  ) blobs`;
+
 const PUT = `
   WITH blobs AS (
     INSERT INTO recallgate.checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob)
@@ -52,8 +81,23 @@ export class FencedSaver extends PostgresSaver {
     this.#leases = leases;
   }
 
-  override getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
-    return super.getTuple(config).catch((error: unknown) => Promise.reject(translateDatabaseError(error)));
+  override async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
+    const { thread_id, checkpoint_ns = "", checkpoint_id } = config.configurable ?? {};
+    const [row] = await this.#db.query<CheckpointRow>(GET, [thread_id, checkpoint_ns, checkpoint_id || undefined]);
+    if (!row) return undefined;
+    if (row.unusual) {
+      return super.getTuple(config).catch((error: unknown) => Promise.reject(translateDatabaseError(error)));
+    }
+    const at = (id: string): RunnableConfig => ({ configurable: { thread_id, checkpoint_ns, checkpoint_id: id } });
+    const checkpoint = await this._loadCheckpoint(row.checkpoint, []);
+    checkpoint.channel_values = await this.serde.loadsTyped("json", row.values);
+    return {
+      config: at(row.id),
+      checkpoint,
+      metadata: row.metadata,
+      parentConfig: row.parent === null ? undefined : at(row.parent),
+      pendingWrites: await this._loadWrites(row.writes),
+    };
   }
 
   override async put(

@@ -7,6 +7,7 @@ import { checkMessageSize, separateRetries } from "../memory/incoming.js";
 import { setPinned } from "../memory/live-window.js";
 import { contentSchema, fromLangChain, type NewMessage, type TranscriptMessage } from "../memory/message.js";
 import { appendMessages, readTranscript } from "../memory/transcript.js";
+import { readUsage, type TurnUsage } from "../memory/usage.js";
 import { metadataSchema } from "../threads/directory.js";
 import type { Lease } from "../threads/lease.js";
 import { findThreadScope } from "../threads/ownership.js";
@@ -57,6 +58,8 @@ export interface ThreadMemory {
   addMessages(threadId: string, messages: readonly MessageInput[]): Promise<{ ids: string[]; added: number }>;
   /** Every message of a thread, verbatim and in order. Empty if this owner has no such thread. */
   transcript(threadId: string, range?: z.input<typeof rangeSchema>): Promise<TranscriptMessage[]>;
+  /** Token usage for each turn of a thread. */
+  usage(threadId: string): Promise<TurnUsage[]>;
   /** Keeps a message in the window, never summarized. */
   pin(threadId: string, messageId: string): Promise<void>;
   unpin(threadId: string, messageId: string): Promise<void>;
@@ -126,6 +129,11 @@ export function createThreadMemory(deps: GraphDeps, ref: ScopeRef): ThreadMemory
       const [id, checked] = [parseId(threadId, "threadId"), parse(rangeSchema, range, "The range")];
       const scope = await ref.find();
       return scope ? readTranscript(db, scope.id, id, checked) : [];
+    },
+
+    async usage(threadId) {
+      const [id, scope] = [parseId(threadId, "threadId"), await ref.find()];
+      return scope ? readUsage(db, scope.id, id) : [];
     },
 
     rebuildSummary: (threadId) =>

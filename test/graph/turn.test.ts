@@ -99,3 +99,19 @@ test("a reply streams once, in pieces", async () => {
   expect(pieces.length).toBeGreaterThan(1);
   expect(pieces.join("")).toBe("A reply of several words.");
 });
+
+test("token usage is added up for each turn", async () => {
+  const usage = { inputTokens: 900, outputTokens: 10 };
+  world.server.script([
+    { ...refunds(5), usage },
+    { content: "Done.", usage },
+    { content: "Bye.", usage },
+  ]);
+  const chat = thread(await world.open({ tools: [refundTool().refund], policy: { refund: "allow" } }));
+  const [request] = (await chat.send("Refund")).messages;
+  expect((await chat.send("Thanks")).messages.at(-1).usage_metadata).toMatchObject({ total_tokens: 910 });
+  expect(await chat.memory.usage(chat.id)).toMatchObject([
+    { turnId: request.id, steps: 2, inputTokens: 1800, outputTokens: 20 },
+    { steps: 1, inputTokens: 900 },
+  ]);
+});
