@@ -5,13 +5,14 @@ import { threadRoutes } from "./langgraph/threads.js";
 import { actionRoutes } from "./rest/actions.js";
 import { blockRoutes } from "./rest/blocks.js";
 import { conversationRoutes } from "./rest/conversations.js";
+import { erasureRoutes } from "./rest/erasure.js";
 import { identityRoutes } from "./rest/identity.js";
 import { memoryRoutes } from "./rest/memory.js";
 import type { Route } from "./route.js";
 
 /** Every route that needs a key. */
 export function allRoutes(): Route[] {
-  const rest = [identityRoutes, actionRoutes, conversationRoutes, memoryRoutes, blockRoutes];
+  const rest = [identityRoutes, actionRoutes, conversationRoutes, memoryRoutes, blockRoutes, erasureRoutes];
   const langGraph = [assistantRoutes, threadRoutes, stateRoutes, runRoutes];
   return [...rest, ...langGraph].flatMap((routes) => routes());
 }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { hasCode, RecallgateError } from "../../errors.js";
 import { idSchema } from "../../ids.js";
 import { findThreadScope, threadNotFound } from "../../threads/ownership.js";
+import { selectorOf } from "../../threads/scope.js";
 import { canSeeScope, EVERYONE, OWNERS, reachOf, visibleThread } from "../auth/access.js";
 import { wireMetadataSchema } from "../metadata.js";
 import { type Caller, type Route, route } from "../route.js";
@@ -129,6 +130,14 @@ export function threadRoutes(): Route[] {
       roles: EVERYONE,
       returns: threadSchema,
       handle: (request) => readThread(request, request.params.thread_id),
+    }),
+    route({
+      at: "DELETE /threads/{thread_id}",
+      summary: "Erase a thread, and what was derived from it alone",
+      roles: OWNERS,
+      async handle({ gate, db, key, params }) {
+        await gate.memory(selectorOf(await visibleThread(db, key, params.thread_id))).deleteThread(params.thread_id);
+      },
     }),
     route({
       at: "PATCH /threads/{thread_id}",

@@ -1,5 +1,6 @@
 import { AIMessageChunk, type BaseMessage } from "@langchain/core/messages";
 import { Command, END, type StreamMode as GraphMode, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { EXISTING_KEY } from "../../graph/guard.js";
 import type { AgentGraph } from "../../graph/wiring.js";
 import type { ClaimedRun, StreamMode } from "./run.js";
 
@@ -35,7 +36,7 @@ async function* chunksOf(graph: Streamable, run: ClaimedRun, signal: AbortSignal
       ...configurable,
       thread_id: run.threadId,
       checkpoint_id: checkpointId,
-      __recallgate_existing: true,
+      [EXISTING_KEY]: true,
     },
     metadata: { run_id: run.id, graph_id: "agent" },
   };
