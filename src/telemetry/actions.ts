@@ -1,0 +1,89 @@
+import { textOf } from "../memory/message.js";
+import type { GateTool, Toolbox } from "../tools/toolbox.js";
+import type { Instruments } from "./metrics.js";
+import type { Spans } from "./spans.js";
+
+/** What a span says of a reviewer's decision. */
+export interface TracedDecision {
+  action: { id: string; threadId: string; tool: string; createdAt: Date };
+  decision: { type: string; message?: string };
+}
+
+export type Rule<Call, Ruling> = (call: Call) => Promise<Ruling>;
+
+export function traceToolbox({ within }: Spans, { toolDuration }: Instruments, toolbox: Toolbox): Toolbox {
+  function traced(tool: GateTool): GateTool {
+    const { name } = tool.definition.function;
+    const labels = {
+      "gen_ai.operation.name": "execute_tool",
+      "gen_ai.tool.name": name,
+      "gen_ai.tool.type": "function",
+    };
+    const start = { name: `execute_tool ${name}`, labels, duration: toolDuration };
+    return {
+      ...tool,
+      invoke: (call, config) =>
+        within({ ...start, attributes: { "gen_ai.tool.call.id": call.id } }, async (span) => {
+          span.content(() => ({ "gen_ai.tool.call.arguments": call.args }));
+          const invocation = await tool.invoke(call, config);
+          const { status, content } = invocation.outcome;
+          span.set(() => ({ "recallgate.action.status": status }));
+          if (status === "succeeded") span.content(() => ({ "gen_ai.tool.call.result": textOf(content) }));
+          else span.fail(status === "failed" ? "tool_failed" : "outcome_unknown", textOf(content));
+          return invocation;
+        }),
+    };
+  }
+  return {
+    ...toolbox,
+    require: (name) => traced(toolbox.require(name)),
+    find(name) {
+      const tool = toolbox.find(name);
+      return tool && traced(tool);
+    },
+  };
+}
+
+/** The policy's decision on a call. */
+export function traceRule<Call extends { tool: string }, Ruling extends { decision: string; failure?: unknown }>(
+  { within }: Spans,
+  rule: Rule<Call, Ruling>,
+): Rule<Call, Ruling> {
+  return (call) =>
+    within({ name: `apply_policy ${call.tool}`, labels: { "gen_ai.tool.name": call.tool } }, async (span) => {
+      const ruling = await rule(call);
+      span.set(() => ({ "recallgate.policy.verdict": ruling.decision }));
+      if (ruling.failure !== undefined) span.fail("rule_failed", String(ruling.failure));
+      return ruling;
+    });
+}
+
+/** Decisions are recorded all together or not at all, so their spans are siblings that share one outcome. */
+export async function traceDecisions<Decided extends { status: string }>(
+  { within }: Spans,
+  { decisions: counter }: Instruments,
+  { decisions, reviewer, at }: { decisions: readonly TracedDecision[]; reviewer: string | undefined; at: Date },
+  record: () => Promise<Decided[]>,
+): Promise<Decided[]> {
+  let recording: Promise<Decided[]> | undefined;
+  const spans = decisions.map(({ action, decision }, index) => {
+    const labels = { "gen_ai.tool.name": action.tool, "recallgate.decision.type": decision.type };
+    const attributes = {
+      "gen_ai.conversation.id": action.threadId,
+      "gen_ai.tool.call.id": action.id,
+      "recallgate.decision.waited": (at.getTime() - action.createdAt.getTime()) / 1000,
+    };
+    return within({ name: `decide ${action.tool}`, labels, attributes }, async (span) => {
+      span.content(() => ({
+        "recallgate.decision.reviewer": reviewer,
+        "recallgate.decision.message": decision.message,
+      }));
+      recording ??= record();
+      const decided = await recording;
+      counter.add(1, labels);
+      span.set(() => ({ "recallgate.action.status": decided[index]?.status }));
+    });
+  });
+  await Promise.all(spans);
+  return recording ?? record();
+}

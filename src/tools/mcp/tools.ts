@@ -1,0 +1,82 @@
+import { DynamicStructuredTool, type StructuredToolInterface, type ToolRunnableConfig } from "@langchain/core/tools";
+import type { JsonSchema7Type } from "@langchain/core/utils/json_schema";
+import type { Tool } from "@modelcontextprotocol/client";
+import { hasCode, RecallgateError } from "../../errors.js";
+import type { Logger } from "../../logger.js";
+import type { Connection } from "./connection.js";
+import { toolNamer } from "./names.js";
+import type { McpServerSettings } from "./options.js";
+import { resultText } from "./results.js";
+
+/** The tools of the configured MCP servers, and the way to let go of those servers. */
+export interface McpTools {
+  tools: StructuredToolInterface[];
+  close(): Promise<void>;
+}
+
+interface Server {
+  name: string;
+  settings: McpServerSettings;
+  connection: Connection;
+}
+
+/** Takes the name, description and schema. Annotations and `_meta` are a server's claims about itself, and stay behind. */
+function toTool({ settings, connection }: Server, tool: Tool, name: string): StructuredToolInterface {
+  const declared = Object.hasOwn(settings.tools, tool.name) ? settings.tools[tool.name] : undefined;
+  const { description = tool.description ?? tool.title ?? "", ...traits } = declared ?? {};
+  return new DynamicStructuredTool({
+    name,
+    description,
+    schema: { properties: {}, ...tool.inputSchema } as JsonSchema7Type,
+    metadata: traits,
+    async func(args: Record<string, unknown>, _run, config?: ToolRunnableConfig) {
+      const idempotencyKey: string | undefined = config?.configurable?.idempotencyKey;
+      const result = await connection.call({ tool, args, idempotencyKey, signal: config?.signal });
+      if (result.isError) throw new Error(resultText(result) || "The tool reported an error.");
+      return resultText(result);
+    },
+  });
+}
+
+async function toolsOf(server: Server, logger: Logger): Promise<StructuredToolInterface[]> {
+  const { name, settings, connection } = server;
+  let listed: Tool[];
+  try {
+    listed = await connection.list();
+  } catch (error) {
+    if (!settings.optional || !hasCode(error, "tool_unavailable")) throw error;
+    logger.warn({ server: name, problem: error.message }, "An optional MCP server's tools are left out");
+    return [];
+  }
+  const offered = new Map(listed.map((tool) => [tool.name, tool]));
+  const missing = [...(settings.only ?? []), ...Object.keys(settings.tools)].find((tool) => !offered.has(tool));
+  if (missing !== undefined) {
+    throw new RecallgateError(
+      "invalid_option",
+      `The MCP server "${name}" has no tool named ${JSON.stringify(missing)}.`,
+      `In \`only\` and \`tools\`, use the server's own names: ${JSON.stringify([...offered.keys()].slice(0, 50))}.`,
+    );
+  }
+  const nameOf = toolNamer(name, [...offered.keys()]);
+  return [...offered.values()]
+    .filter((tool) => settings.only?.includes(tool.name) ?? true)
+    .map((tool) => toTool(server, tool, nameOf(tool.name)));
+}
+
+/** Connects to all servers at once. With none configured, the MCP SDK isn't loaded. */
+export async function openMcpTools(configured: Record<string, McpServerSettings>, logger: Logger): Promise<McpTools> {
+  if (Object.keys(configured).length === 0) return { tools: [], close: async () => {} };
+  const { createConnection } = await import("./connection.js");
+  const servers = Object.entries(configured).map(
+    ([name, settings]): Server => ({ name, settings, connection: createConnection(name, settings) }),
+  );
+  async function close(): Promise<void> {
+    await Promise.all(servers.map(({ connection }) => connection.close()));
+  }
+  try {
+    return { tools: (await Promise.all(servers.map((server) => toolsOf(server, logger)))).flat(), close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
