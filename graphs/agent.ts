@@ -1,0 +1,3 @@
+import { createStudio } from "../src/studio/index.js";
+
+export const { agent, app, gate } = createStudio();
