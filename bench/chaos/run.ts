@@ -59,6 +59,7 @@ async function measure(
       await converse(fleet, `thread-${threads++}`, observed, random);
   }
   async function saboteur(): Promise<void> {
+    await fleet.call("warm-up", { read: true });
     for (await sleep(FAULT_EVERY_MS); !finished; await sleep(FAULT_EVERY_MS * (0.5 + random()))) {
       if (random() >= RESTART_SHARE) fleet.killOne();
       else await postgres.restart(restarts++ % 2 ? "fast" : "crash");

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Action } from "../actions/action.js";
 import { bindDecisions, staleDecision } from "../actions/binding.js";
 import { recordDecisions } from "../actions/decide.js";
 import { invalidResume, type Resume } from "../actions/decision.js";
@@ -8,27 +9,49 @@ import { ownerOfThread } from "../threads/directory.js";
 import { checkOwner, findThreadScope, type OwnerClaim, threadNotFound } from "../threads/ownership.js";
 import type { Call } from "./call-config.js";
 import type { GraphDeps } from "./deps.js";
-import { findForkPoint, loadCheckpoint } from "./time-travel.js";
+import { loadCheckpoint } from "./time-travel.js";
 
-const interruptsSchema = z.union([z.object({ id: z.string() }), z.array(z.object({ id: z.string() }))]);
+const interruptSchema = z.object({
+  id: z.string(),
+  value: z.object({ actionRequests: z.array(z.object({ actionId: z.string() })) }),
+});
+
+/** How long a resume waits for a run that has streamed its interrupt, and has yet to store it. */
+const PAUSING_MS = 2000;
 
 /** A resume may leave the owner out, but what it does say must be true. */
 export function claimOf({ context: { tenantId, userId } }: Call): OwnerClaim {
   return userId === undefined ? { tenantId } : { tenantId, kind: "user", name: userId };
 }
 
-/** A resume that was meant for an earlier pause must not reach this one. */
-async function checkCurrent(deps: GraphDeps, call: Call, { interruptId }: Resume): Promise<void> {
-  if (await findForkPoint(deps, call.threadId, call.checkpointId)) {
-    throw staleDecision("The thread has moved on from that checkpoint.");
-  }
-  if (interruptId === undefined) return;
-  const writes = (await loadCheckpoint(deps, call.threadId))?.pendingWrites ?? [];
-  const interrupts = writes.flatMap(([, channel, value]) =>
-    channel === "__interrupt__" ? interruptsSchema.parse(value) : [],
-  );
-  if (!interrupts.some(({ id }) => id === interruptId))
-    throw staleDecision("The thread isn't paused at that interrupt.");
+/** The ledger runs ahead of the checkpoint, so the stored interrupt may be for a batch that is already done. */
+async function isLatestPause(
+  deps: GraphDeps,
+  call: Call,
+  interruptId: string | undefined,
+  batch: readonly Action[],
+): Promise<boolean> {
+  const latest = await loadCheckpoint(deps, call.threadId);
+  if (call.checkpointId !== undefined && call.checkpointId !== latest?.checkpoint.id) return false;
+  const written = latest?.pendingWrites?.flatMap(([, channel, value]) => (channel === "__interrupt__" ? value : []));
+  const [pause] = z.array(interruptSchema).parse(written ?? []);
+  if (!pause) return interruptId === undefined;
+  const shown = pause.value.actionRequests.map(({ actionId }) => actionId);
+  return (interruptId ?? pause.id) === pause.id && batch.some(({ id }) => shown.includes(id));
+}
+
+/** A resume that names its interrupt or checkpoint must not reach a later pause. */
+async function checkCurrent(
+  deps: GraphDeps,
+  call: Call,
+  { interruptId }: Resume,
+  batch: readonly Action[],
+): Promise<void> {
+  if (interruptId === undefined && call.checkpointId === undefined) return;
+  if (await isLatestPause(deps, call, interruptId, batch)) return;
+  await deps.leases.whenFree(call.threadId, PAUSING_MS);
+  if (await isLatestPause(deps, call, interruptId, batch)) return;
+  throw staleDecision("The thread has moved on from the pause that this decision was for.");
 }
 
 /** Records a resume's decisions in the ledger. It needs no lease, so it means what was pending on arrival. */
@@ -42,7 +65,7 @@ export async function recordResume(deps: GraphDeps, call: Call, resume: Resume):
   const owner = batch[0] ? ownerOfThread(threadId, batch[0]) : await findThreadScope(deps.db, threadId);
   if (!owner) throw threadNotFound();
   checkOwner(owner, claimOf(call));
-  if (nameless) await checkCurrent(deps, call, resume);
+  if (nameless) await checkCurrent(deps, call, resume, batch);
 
   const older = await findActions(
     deps.db,

@@ -6,7 +6,9 @@ import { idSchema } from "../ids.js";
 import { summarySchema } from "../window/summary.js";
 
 // Plain zod objects, because the dev server builds Studio's context form only from those.
-const messages = withLangGraph(z.custom<BaseMessage[]>(), MessagesZodMeta);
+// It also needs a JSON Schema for every field, which `z.custom` lacks. The guard validates messages.
+const messageList: z.ZodType<BaseMessage[], BaseMessage[]> = z.any().meta({ type: "array", items: { type: "object" } });
+const messages = withLangGraph(messageList, MessagesZodMeta);
 
 /** New user messages. */
 export const inputSchema = z.object({ messages });

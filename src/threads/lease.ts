@@ -42,6 +42,8 @@ export interface LeaseRequest {
 export interface Leases {
   /** Waits for the thread's lease, and keeps it alive until it is released. */
   acquire<Extra = unknown>(request: LeaseRequest): Promise<Lease<Extra>>;
+  /** Waits until nobody holds the thread, for at most `waitMs`. */
+  whenFree(threadId: string, waitMs: number): Promise<void>;
   /** A lease that this process holds. */
   find(token: string): Lease | undefined;
   /** Waits for the clean-up that follows pruning. */
@@ -61,6 +63,8 @@ const take = (columns: string | undefined): string => `
 
 const RENEW = `UPDATE recallgate.threads SET lease_until = clock_timestamp() + $3 * interval '1 millisecond'
   WHERE id = $1 AND lease_token = $2`;
+
+const HELD = "SELECT FROM recallgate.threads WHERE id = $1 AND lease_until > clock_timestamp()";
 
 const LONGEST_POLL_MS = 200;
 
@@ -103,6 +107,12 @@ export function createLeases({
   return {
     find: (token) => held.get(token),
     settled: tidy.settled,
+
+    async whenFree(threadId, waitMs) {
+      const deadline = performance.now() + waitMs;
+      while (performance.now() < deadline && (await db.query(HELD, [threadId])).length > 0)
+        await sleep(LONGEST_POLL_MS / 4);
+    },
 
     async acquire<Extra>({ threadId, claim, create, waitMs = options.waitMs, signal, columns }: LeaseRequest) {
       const token = crypto.randomUUID();

@@ -1,6 +1,6 @@
 import { tool } from "@langchain/core/tools";
 import { Command, END } from "@langchain/langgraph";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { APPROVE, lastText, refunds, refundTool, requestsOf, thread, useGate } from "../support/gate.js";
 
@@ -82,6 +82,26 @@ describe("resume values", () => {
     await chat.resume(keyed);
     await expect(chat.resume(keyed)).rejects.toMatchObject({ code: "stale_decision" });
     expect(ran()).toEqual([100]);
+  });
+
+  test("one keyed by interrupt id doesn't reach a batch whose pause a crash kept from being stored", async () => {
+    const { gate, chat, state, ran } = await paused([100], {}, () => refunds(5));
+    const keyed = { [state.__interrupt__[0].id]: APPROVE };
+    const saving = ["put", "putWrites"].map((method) =>
+      vi.spyOn(gate.graph.checkpointer, method).mockRejectedValue(new Error("crashed")),
+    );
+    await expect(chat.resume(keyed)).rejects.toThrow("crashed");
+    for (const spy of saving) spy.mockRestore();
+    await expect(chat.resume(keyed)).rejects.toMatchObject({ code: "stale_decision" });
+    expect([await statuses(chat), ran()]).toEqual([["succeeded", "pending"], [100]]);
+  });
+
+  test("a resume sent the moment that its interrupt streams is accepted", async () => {
+    const { gate, chat, ran } = await paused([100], {}, () => refunds(5));
+    for await (const update of await gate.graph.stream(new Command({ resume: APPROVE }), chat.config)) {
+      if (update.__interrupt__) await chat.resume({ [update.__interrupt__[0].id]: APPROVE });
+    }
+    expect(ran()).toEqual([100, 5]);
   });
 
   test("Agent Inbox decides one action at a time, and sees the next", async () => {
