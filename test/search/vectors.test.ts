@@ -1,4 +1,4 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { createSearch } from "../../src/memory/search/search.js";
 import { dropOrphanIndexes } from "../../src/memory/search/vector-index.js";
 import { useGate } from "../support/gate.js";
@@ -34,6 +34,14 @@ describe("search by meaning", () => {
     ]);
     expect(await maya.recall("feline")).toHaveLength(1);
     expect(await maya.recall("physician")).toEqual([]);
+  });
+
+  it("embeds a question about a speaker in that speaker's own voice", async () => {
+    const embeddings = synonyms();
+    const { maya } = await embedded({ embeddings }, [{ name: "Ann Lee", content: "My kitten sleeps" }]);
+    const embedQuery = vi.spyOn(embeddings, "embedQuery");
+    await maya.texts("Does Ann Lee's cat know Annie, and does Ann?");
+    expect(embedQuery.mock.calls[0][0]).toBe("Does my cat know Annie, and does I?");
   });
 
   it("finds a passage deep in a long message", async () => {

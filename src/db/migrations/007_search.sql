@@ -58,75 +58,79 @@ $$;
 CREATE FUNCTION recallgate.matched(terms tsvector, wanted text[]) RETURNS tsvector
 LANGUAGE sql IMMUTABLE AS $$ SELECT ts_filter(setweight(terms, 'A', wanted), '{a}') $$;
 
--- Keyword candidates among messages, with the statistics for BM25. The work is bounded by `budget` rows, whatever the
--- size of the history: a term that overruns its share is "frequent", and is looked up together with other such terms.
--- The planner settings pin one cached plan, also where nothing ever runs ANALYZE.
+-- Keyword candidates among messages, with the statistics for BM25. At most `budget` index entries are followed, whatever
+-- the size of the history: a term that would overrun its share is "frequent", and is looked up with other such terms.
+-- It runs under the planner settings of its caller.
 CREATE FUNCTION recallgate.match_messages(f recallgate.search_filter, wanted text[], budget integer, pool integer,
-  OUT total bigint, OUT frequencies integer[], OUT keys bigint[])
-LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+  OUT total bigint, OUT frequencies integer[], OUT keys bigint[]) LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_variable
 DECLARE
-  sample_size CONSTANT integer := 128;
+  sample CONSTANT integer := 32;
+  size CONSTANT integer := cardinality(wanted);
+  early text[];
+  late text[];
   share integer;
+  estimate integer;
   hits bigint[];
   postings bigint[] := '{}';
   weights real[] := '{}';
   frequent text[] := '{}';
   together text[];
-  lookup bigint[];
 BEGIN
-  SELECT coalesce(sum(last_seq), 0) INTO total
-  FROM (SELECT last_seq FROM recallgate.threads WHERE scope_id = ANY (f.scopes) LIMIT 1000) t;
+  -- Both ends of the history are sampled, since a subject may fill the latest messages and be rare in the whole.
+  SELECT (SELECT coalesce(sum(last_seq), 0) FROM (SELECT last_seq FROM recallgate.threads WHERE scope_id = ANY (f.scopes) LIMIT 256) t),
+    ARRAY(SELECT unnest(tsvector_to_array(recallgate.matched(terms, wanted))) FROM (
+      SELECT terms FROM recallgate.messages WHERE scope_id = f.scopes[1] ORDER BY created_at LIMIT sample) m),
+    ARRAY(SELECT unnest(tsvector_to_array(recallgate.matched(terms, wanted))) FROM (
+      SELECT terms FROM recallgate.messages WHERE scope_id = f.scopes[1] ORDER BY created_at DESC LIMIT sample) m)
+  INTO total, early, late;
   frequencies := '{}';
-  FOR i IN 1 .. cardinality(wanted) LOOP
-    share := budget / (cardinality(wanted) - i + 1);
-    lookup := ARRAY(SELECT recallgate.term_key(scope, wanted[i]) FROM unnest(f.scopes) scope);
-    hits := ARRAY(SELECT m.key FROM recallgate.messages m
-      WHERE recallgate.term_keys(m.scope_id, tsvector_to_array(m.terms)) && lookup AND recallgate.admits_message(m, f)
-      LIMIT share);
-    budget := budget - cardinality(hits);
-    frequencies[i] := cardinality(hits);
-    total := greatest(total, cardinality(hits));
-    IF cardinality(hits) = share THEN
-      frequent := frequent || wanted[i];
-    ELSIF cardinality(hits) > 0 THEN
-      postings := postings || hits;
-      weights := weights || array_fill(ln(1 + total::real / cardinality(hits))::real, ARRAY[cardinality(hits)]);
+  FOR i IN 1 .. size LOOP
+    share := budget / (size - i + 1);
+    estimate := total * least(1, sqrt(cardinality(array_positions(early, wanted[i])) * cardinality(array_positions(late, wanted[i]))) / sample);
+    IF estimate < 2 * share THEN
+      hits := ARRAY(SELECT m.key FROM recallgate.messages m
+        WHERE recallgate.term_keys(m.scope_id, tsvector_to_array(m.terms))
+            && ARRAY(SELECT recallgate.term_key(scope, wanted[i]) FROM unnest(f.scopes) scope)
+          AND recallgate.admits_message(m, f) LIMIT share);
+      budget := budget - cardinality(hits);
+      total := greatest(total, cardinality(hits));
+      IF cardinality(hits) < share THEN
+        frequencies[i] := cardinality(hits);
+        postings := postings || hits;
+        weights := weights || array_fill(ln(1 + total::real / (1 + cardinality(hits)))::real, ARRAY[cardinality(hits)]);
+        CONTINUE;
+      END IF;
     END IF;
+    frequencies[i] := greatest(estimate, least(2 * share, (share + total) / 2));
+    frequent := frequent || wanted[i];
   END LOOP;
   keys := ARRAY(SELECT key FROM unnest(postings, weights) p (key, weight)
     GROUP BY key ORDER BY sum(weight) DESC, key DESC LIMIT pool);
-  IF cardinality(frequent) = 0 THEN RETURN; END IF;
+  -- In a long text the rare words say what it is about. In a short question every word may matter.
+  IF cardinality(frequent) = 0 OR (size > 12 AND cardinality(keys) >= pool / 4) THEN RETURN; END IF;
 
-  -- The latest messages are candidates, and estimate how frequent those terms are: up to a half, since a subject may
-  -- fill them and still be rare in the whole.
-  WITH sample AS MATERIALIZED (
+  frequent := ARRAY(SELECT term FROM unnest(frequent) term ORDER BY frequencies[array_position(wanted, term)] LIMIT 6);
+  SELECT keys || array_agg(key), max(present) INTO keys, estimate FROM (
     SELECT m.* FROM unnest(f.scopes) scope, LATERAL (
-      SELECT m.key, recallgate.matched(m.terms, frequent) AS present, recallgate.admits_message(m, f) AS admitted
-      FROM recallgate.messages m WHERE m.scope_id = scope ORDER BY m.created_at DESC LIMIT sample_size) m
-  ), seen AS (
-    SELECT term, count(*)::real / (SELECT count(*) FROM sample) AS ratio
-    FROM (SELECT unnest(tsvector_to_array(present)) AS term FROM sample) t GROUP BY term
-  )
-  SELECT array_agg(greatest(w.frequency, (total * least(coalesce(ratio, 0), 0.5))::integer) ORDER BY w.n),
-    array_agg(w.term ORDER BY ratio NULLS FIRST, w.n) FILTER (WHERE w.term = ANY (frequent)),
-    keys || ARRAY(SELECT key FROM sample WHERE admitted AND length(present) > 0
-      ORDER BY length(present) DESC, key DESC LIMIT pool / 8)
-  INTO frequencies, frequent, keys
-  FROM unnest(wanted, frequencies) WITH ORDINALITY w (term, frequency, n) LEFT JOIN seen USING (term);
+      SELECT m.key, length(recallgate.matched(m.terms, frequent)) AS present, recallgate.admits_message(m, f) AS admitted
+      FROM recallgate.messages m WHERE m.scope_id = scope ORDER BY m.created_at DESC LIMIT 256) m
+    WHERE admitted AND present > 0 ORDER BY present DESC, key DESC LIMIT pool / 4) latest;
+  -- Nothing older can match a long text better than a recent message that has all of these.
+  IF size > 12 AND estimate = cardinality(frequent) THEN RETURN; END IF;
 
   -- From the most telling combination to the least, until there are enough. The index has no order, so the newest
   -- are taken from a few times as many.
   share := pool / 2;
   FOR together IN
-    SELECT terms FROM (VALUES (1, frequent[:6]), (2, frequent[:3]), (3, frequent[:2]), (4, frequent[:1] || frequent[3:3]),
-      (5, frequent[2:3]), (6, frequent[:1])) c (n, terms)
+    SELECT terms FROM (VALUES (1, frequent), (2, frequent[:3]), (3, frequent[:2]), (4, frequent[:1] || frequent[3:3]),
+      (5, frequent[2:3]), (6, frequent[:1]), (7, frequent[2:2])) c (n, terms)
     WHERE cardinality(terms) > 0 GROUP BY terms ORDER BY cardinality(terms) DESC, min(n)
   LOOP
     hits := ARRAY(SELECT m.key FROM unnest(f.scopes) scope, LATERAL (
       SELECT m.key FROM recallgate.messages m
       WHERE recallgate.term_keys(m.scope_id, tsvector_to_array(m.terms)) @> recallgate.term_keys(scope, together)
-        AND recallgate.admits_message(m, f) LIMIT share * 6) m ORDER BY m.key DESC LIMIT share);
+        AND recallgate.admits_message(m, f) LIMIT share * 8) m ORDER BY m.key DESC LIMIT share);
     keys := keys || hits;
     share := share - cardinality(hits);
     EXIT WHEN share <= pool / 4;
@@ -134,60 +138,61 @@ BEGIN
 END $$;
 
 -- Everything that ranking needs to know of messages, as one value. Candidates are the keyword matches, the `given`
--- keys, the messages of the named period, and the neighbours of the best. The `carried` best bring their text.
+-- keys, the messages of the named period, and the neighbours of the `seeds` best. The `carried` best bring their text.
+-- The planner settings and each OFFSET 0 pin plans that are cached and stay right however the tables grow.
 CREATE FUNCTION recallgate.find_messages(f recallgate.search_filter, wanted text[], importance real[], given bigint[],
   budget integer, pool integer, seeds integer, reach integer, carried integer) RETURNS json
-LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = on
-SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_sort = off
+SET enable_memoize = off SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
   found record;
+  keys bigint[];
   worth real[];
-  dated bigint[] := '{}';
+  shown CONSTANT text[] := wanted || '?'::text;
 BEGIN
   IF NOT 'message' = ANY (f.kinds) THEN RETURN NULL; END IF;
   found := recallgate.match_messages(f, wanted, budget, pool);
-  worth := ARRAY(SELECT w * ln(1 + (found.total - n + 0.5) / (n + 0.5)) FROM unnest(importance, found.frequencies) t (w, n));
+  keys := found.keys;
+  FOR i IN 1 .. cardinality(wanted) LOOP
+    worth[i] := importance[i] * ln((found.total + 1) / (found.frequencies[i] + 0.5::real));
+  END LOOP;
   IF f.period_start IS NOT NULL THEN
-    dated := ARRAY(SELECT m.key FROM unnest(f.scopes) scope, LATERAL (
+    keys := keys || ARRAY(SELECT m.key FROM unnest(f.scopes) scope, LATERAL (
       SELECT m.key FROM recallgate.messages m
       WHERE m.scope_id = scope AND m.created_at >= f.period_start AND m.created_at < f.period_end
-        AND recallgate.admits_message(m, f) ORDER BY m.created_at DESC LIMIT pool / 8) m);
+        AND recallgate.admits_message(m, f) ORDER BY m.created_at DESC LIMIT greatest(seeds, pool / 8)) m);
   END IF;
   RETURN (
-    WITH matches AS MATERIALIZED (
-      SELECT m.key, m.thread_id, m.seq, m.created_at, length(m.terms) AS size, recallgate.matched(m.terms, wanted) AS terms
-      FROM recallgate.messages m WHERE m.key = ANY (found.keys || dated)
-    ), best AS (
-      SELECT thread_id, seq, row_number() OVER (ORDER BY
-        (SELECT sum(worth[array_position(wanted, term)]) FROM unnest(tsvector_to_array(terms)) term) / (1 + size / 200::real)
-        DESC NULLS LAST, created_at DESC, key DESC) AS place
-      FROM matches ORDER BY place LIMIT seeds
-    ), centres AS (
-      SELECT * FROM best
+    WITH centres AS (
+      (SELECT thread_id, seq, row_number() OVER (ORDER BY (
+          SELECT sum(worth[array_position(wanted, term)]) FROM unnest(tsvector_to_array(recallgate.matched(terms, wanted))) term
+        ) / (1 + length(terms) / 200::real) DESC NULLS LAST, created_at DESC, key DESC) AS place
+       FROM recallgate.messages WHERE key = ANY (keys) LIMIT seeds)
       UNION ALL SELECT thread_id, seq, NULL FROM recallgate.messages WHERE key = ANY (given[:seeds])
     ), chosen AS (
       SELECT key, bool_or(carry) AS carry FROM (
         SELECT m.key, c.place <= carried AND abs(m.seq - c.seq) <= 1 AS carry FROM centres c, LATERAL (
           SELECT m.key, m.seq FROM recallgate.messages m
-          WHERE m.thread_id = c.thread_id AND m.seq BETWEEN c.seq - reach AND c.seq + reach OFFSET 0) m
-        UNION ALL SELECT unnest(found.keys || dated || given), false) k
+          WHERE m.thread_id = c.thread_id AND m.seq BETWEEN c.seq - reach AND c.seq + reach ORDER BY m.seq OFFSET 0) m
+        -- A caller that takes the text along and has no vectors can use no other candidates.
+        UNION ALL SELECT unnest(keys || given), false WHERE carried = 0 OR cardinality(given) > 0) k
       GROUP BY key
     )
-    SELECT json_build_object('total', found.total, 'frequencies', found.frequencies, 'rows', coalesce(json_agg(
-      json_build_array(m.key::text, m.thread_id, m.seq, m.role, m.name, (date_part('epoch', m.created_at) * 1000)::bigint,
-        length(m.terms), recallgate.matched(m.terms, wanted || '?'::text)::text,
-        CASE WHEN c.carry AND octet_length(m.text) > 16000 THEN '"long"' WHEN c.carry THEN
-          json_build_object('id', m.id, 'scopeId', m.scope_id::text, 'text', m.text) END)), '[]'))
-    FROM chosen c JOIN recallgate.messages m USING (key) WHERE recallgate.admits_message(m, f));
+    SELECT json_build_object('total', found.total, 'frequencies', found.frequencies, 'rows', coalesce(array_agg(ARRAY[
+      m.key::text, (date_part('epoch', m.created_at) * 1000)::bigint::text, length(m.terms)::text,
+      recallgate.matched(m.terms, shown)::text, m.thread_id, m.scope_id::text, CASE WHEN c.carry THEN m.id END,
+      CASE WHEN c.carry AND octet_length(m.text) <= 16000 THEN m.text END, m.seq::text, m.role, m.name]), '{}'))
+    FROM chosen c, LATERAL (
+      SELECT * FROM recallgate.messages m WHERE m.key = c.key AND recallgate.admits_message(m, f) OFFSET 0) m);
 END $$;
 
 -- The same for memories, of which there are far fewer. Candidates are the keyword matches, the `given` keys, those
 -- filed under one of `topics`, and those that began in the named period.
 CREATE FUNCTION recallgate.find_memories(f recallgate.search_filter, wanted text[], topics text[], given bigint[],
   budget integer, pool integer, carried integer) RETURNS json
-LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
-SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_memoize = off
+SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
   total integer := (SELECT count(*) FROM (SELECT FROM recallgate.memories WHERE scope_id = ANY (f.scopes) LIMIT budget) m);
@@ -215,13 +220,13 @@ BEGIN
     )
     SELECT json_build_object('total', total,
       'frequencies', ARRAY(SELECT (SELECT count(*) FROM postings p WHERE p.term = w.term) FROM unnest(wanted) w (term)),
-      'rows', coalesce(json_agg(
-        json_build_array(m.key::text, m.kind, m.thread_id, m.topic_key, m.trust, (date_part('epoch', m.valid_from) * 1000)::bigint,
-          (date_part('epoch', nullif(least(m.valid_to, m.expires_at), 'infinity')) * 1000)::bigint,
-          length(m.terms), recallgate.matched(m.terms, wanted)::text,
-          CASE WHEN c.carry AND octet_length(m.text) > 16000 THEN '"long"' WHEN c.carry THEN
-            json_build_object('id', m.id, 'scopeId', m.scope_id::text, 'text', m.text) END)), '[]'))
-    FROM chosen c JOIN recallgate.memories m USING (key) WHERE recallgate.admits_memory(m, f));
+      'rows', coalesce(array_agg(ARRAY[
+        m.key::text, (date_part('epoch', m.valid_from) * 1000)::bigint::text, length(m.terms)::text,
+        recallgate.matched(m.terms, wanted)::text, m.thread_id, m.scope_id::text, CASE WHEN c.carry THEN m.id END,
+        CASE WHEN c.carry AND octet_length(m.text) <= 16000 THEN m.text END, m.kind, m.trust, m.topic_key,
+        (date_part('epoch', nullif(least(m.valid_to, m.expires_at), 'infinity')) * 1000)::bigint::text]), '{}'))
+    FROM chosen c, LATERAL (
+      SELECT * FROM recallgate.memories m WHERE m.key = c.key AND recallgate.admits_memory(m, f) OFFSET 0) m);
 END $$;
 -- A model is known by what it makes of a fixed text as well as by its name, so that one swapped in under the same name
 -- is still told apart. The vectors themselves need pgvector, which may come later: their table is made on first use.

@@ -81,10 +81,20 @@ export interface Effort {
 }
 
 type Part<Row> = { total: number; frequencies: number[]; rows: Row[] } | null;
-type Carried = Body | "long" | null;
 type Nullable = string | null;
-type MessageRow = [string, string, number, Role, Nullable, number, number, string, Carried];
-type MemoryRow = [string, MemoryKind, Nullable, Nullable, Trust, number, number | null, number, string, Carried];
+/** Rows come as arrays of text, which Postgres builds several times faster than JSON objects. */
+type Shared = [
+  key: string,
+  time: string,
+  size: string,
+  terms: string,
+  threadId: Nullable,
+  scopeId: string,
+  id: Nullable,
+  text: Nullable,
+];
+type MessageRow = [...Shared, seq: string, role: Role, name: Nullable];
+type MemoryRow = [...Shared, kind: MemoryKind, trust: Trust, topicKey: Nullable, endTime: Nullable];
 
 const TRUST: Record<Role, Trust> = { user: "user", assistant: "agent", tool: "untrusted", system: "operator" };
 
@@ -97,37 +107,30 @@ function parseCounts(terms: string): Map<string, number> {
   return counts;
 }
 
-function toMessage([key, threadId, seq, role, name, time, size, terms, body]: MessageRow): Candidate {
+function toCandidate(row: MessageRow | MemoryRow, ref: string, kind: MemoryKind, trust: Trust): Candidate {
+  const [key, time, size, terms, threadId, scopeId, id, text] = row;
   return {
-    ref: messageRef(key),
-    key,
-    kind: "message",
-    trust: TRUST[role],
-    time,
-    threadId,
-    turn: { seq, role, name: name ?? undefined },
-    size,
-    counts: parseCounts(terms),
-    carried: body !== null,
-    body: body === "long" ? undefined : (body ?? undefined),
-  };
-}
-
-function toMemory([key, kind, threadId, topicKey, trust, from, to, size, terms, body]: MemoryRow): Candidate {
-  return {
-    ref: memoryRef(key),
+    ref,
     key,
     kind,
     trust,
-    time: from,
-    endTime: to ?? undefined,
+    time: Number(time),
     threadId: threadId ?? undefined,
-    topicKey: topicKey ?? undefined,
-    size,
+    size: Number(size),
     counts: parseCounts(terms),
-    carried: body !== null,
-    body: body === "long" ? undefined : (body ?? undefined),
+    carried: id !== null,
+    body: id !== null && text !== null ? { id, scopeId, text } : undefined,
   };
+}
+
+function toMessage(row: MessageRow): Candidate {
+  const turn = { seq: Number(row[8]), role: row[9], name: row[10] ?? undefined };
+  return Object.assign(toCandidate(row, messageRef(row[0]), "message", TRUST[turn.role]), { turn });
+}
+
+function toMemory(row: MemoryRow): Candidate {
+  const own = { topicKey: row[10] ?? undefined, endTime: row[11] === null ? undefined : Number(row[11]) };
+  return Object.assign(toCandidate(row, memoryRef(row[0]), row[8], row[9]), own);
 }
 
 /** SQL for a `recallgate.search_filter`, from a parameter made by `filterParameter`. */

@@ -48,8 +48,9 @@ export async function recall(
     heldAt: now,
   };
   const wanted = Math.min(64, Math.max(12, Math.ceil(maxTokens / TOKENS_PER_ITEM)));
+  // A long message is mostly not a question, and only its rare words are worth following.
   const effort: Effort = {
-    budget: 1500,
+    budget: query.terms.length > 12 ? 400 : 1200,
     pool: wanted * 3,
     seeds: wanted,
     reach: 1,

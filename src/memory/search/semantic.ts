@@ -4,6 +4,7 @@ import { RecallgateError } from "../../errors.js";
 import type { Embedder } from "../../models/embeddings/embedder.js";
 import type { Filter } from "./candidates.js";
 import type { Fallback, Patience } from "./fallback.js";
+import { inFirstPerson } from "./first-person.js";
 import { findNearest, type Near } from "./nearest.js";
 import type { SearchSettings } from "./options.js";
 import type { Query } from "./query.js";
@@ -69,10 +70,13 @@ export function createSemantic({ db, embedder, settings, fallback, complete }: S
       const { text } = await ask([new SystemMessage(HYDE_PROMPT), new HumanMessage(query.standalone)], { signal });
       return embed(text.slice(0, 2000).toWellFormed(), signal);
     };
+    // Facts name their subject, so a search of them alone keeps the names.
+    const ofSpeech = settings.context.speaker > 0 && (filter.kinds?.includes("message") ?? true);
+    const asked = ofSpeech ? await inFirstPerson(db, filter.scopeIds, query.standalone) : query.standalone;
     const longer = { ...patience, timeoutMs: settings.timeoutMs * HYDE_PATIENCE };
     const [vector, hyde] = await Promise.all([
       settings.weights.vector > 0
-        ? fallback.attempt("embeddings", patience, (signal) => embed(query.standalone, signal)).then(around)
+        ? fallback.attempt("embeddings", patience, (signal) => embed(asked, signal)).then(around)
         : undefined,
       settings.hyde && settings.weights.hyde > 0 && complete
         ? fallback.attempt("hyde", longer, (signal) => imagine(complete, signal)).then(around)
