@@ -1,6 +1,7 @@
 import type { Database } from "../db/queryable.js";
 import type { JobRequest } from "../jobs/request.js";
 import type { Logger } from "../logger.js";
+import type { Leases } from "../threads/lease.js";
 import type { MemorySettings } from "./options.js";
 import type { Search } from "./search/search.js";
 import type { Complete } from "./search/semantic.js";
@@ -16,10 +17,16 @@ export interface MemoryParts {
   timeZone: string;
   /** The background model. Without one, extraction waits. */
   complete?: Complete;
+  /** Whether a tool's results count as the operator's text. */
+  trustsResultsOf(tool: string): boolean;
+  leases: Leases;
+  /** Summarizes a thread afresh from its transcript, and stores nothing. */
+  summarize(scopeId: string, threadId: string, signal?: AbortSignal): Promise<object | undefined>;
 }
 
 export const EXTRACT_JOB = "memory.extract";
 export const EPISODES_JOB = "memory.episodes";
+export const STEPS_JOB = "memory.steps";
 export const CONSOLIDATE_JOB = "memory.consolidate";
 
 /** A deadline rather than a delay, because `drain()` must not take a busy user for an idle one. */

@@ -67,7 +67,8 @@ BEGIN
     WHERE m.scope_id = OLD.scope_id AND m.superseded_by = OLD.id;
   ELSIF OLD.valid_to IS NULL AND NEW.valid_to IS NOT NULL AND NEW.end_reason IS DISTINCT FROM 'merged' THEN
     PERFORM recallgate.mark_evidence(l.action_id, l.item_id, l.quote, 'superseded')
-    FROM recallgate.evidence_links l WHERE l.memory_key = OLD.key;
+    FROM recallgate.evidence_links l WHERE l.memory_key = ANY (OLD.key || ARRAY(SELECT key FROM recallgate.memories
+      WHERE scope_id = OLD.scope_id AND superseded_by = OLD.id AND end_reason = 'merged'));
   END IF;
   RETURN NULL;
 END $$;

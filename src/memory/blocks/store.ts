@@ -75,7 +75,7 @@ async function lockPlace(tx: Queryable, { scopeId, threadId }: BlockAddress): Pr
 
 /** Reads, changes and writes a block with no other writer in between. */
 export function writeBlock(
-  db: Database,
+  db: Pick<Database, "transaction">,
   address: BlockAddress,
   change: (current: Block | undefined) => BlockFields,
 ): Promise<Block> {

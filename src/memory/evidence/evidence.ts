@@ -55,3 +55,10 @@ export function describeOrigin({ path, origin, foundIn: [first] }: ArgumentEvide
     first?.from === undefined || first.from === first.trust ? first?.kind : `${first.kind} from ${first.from}`;
   return `${path} ${PHRASES[origin]}${place ? ` (${place})` : ""}.`;
 }
+
+/** An action's evidence. An imported action may have none, or something else in its place. */
+export function evidenceOf({ evidence }: { evidence?: unknown }): Evidence | undefined {
+  const isEvidence = (value: unknown): value is Evidence =>
+    value instanceof Object && ["memories", "arguments"].every((key) => Array.isArray(Reflect.get(value, key)));
+  return isEvidence(evidence) ? evidence : undefined;
+}

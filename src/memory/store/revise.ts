@@ -26,7 +26,12 @@ export async function stateMemory(
   { sources, dated = false }: { sources?: readonly Source[]; dated?: boolean } = {},
 ): Promise<Located> {
   const metadata = memory.kind === "task" ? { status: "open", ...memory.metadata } : memory.metadata;
-  const written = await writeMemory(tx, scope, { ...memory, metadata }, { sources, afresh: !dated });
+  const written = await writeMemory(
+    tx,
+    scope,
+    { ...memory, metadata, unsettled: memory.kind !== "episode" },
+    { sources, afresh: !dated },
+  );
   if (!written) throw memoryNotFound();
   if (memory.topicKey !== undefined && memory.kind !== "episode")
     await settleTopic(tx, written.key, { afresh: !dated });

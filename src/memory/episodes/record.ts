@@ -1,0 +1,83 @@
+import type { Action } from "../../actions/action.js";
+import { readBatch, selectActions } from "../../actions/ledger.js";
+import { resultMessageId } from "../../actions/results.js";
+import type { Queryable } from "../../db/queryable.js";
+import type { JobRequest } from "../../jobs/request.js";
+import type { Scope } from "../../threads/scope.js";
+import { evidenceOf } from "../evidence/evidence.js";
+import { isMemoryTool } from "../own-tools.js";
+import { EPISODES_JOB, type MemoryParts, STEPS_JOB } from "../parts.js";
+import { hashOf, memoryId } from "../store/digest.js";
+import { writeIn } from "../store/handle.js";
+import { addSupport, insertMemories, wholeMessages } from "../store/insert.js";
+import { locate } from "../store/read.js";
+import { endMemory, writeMemory } from "../store/write.js";
+import { brief, episodeOf } from "./episode.js";
+
+/** Long enough for the turn to have ended. If it goes on, its next batch asks again. */
+const STEPS_DELAY_MS = 60_000;
+export const STEPS_TOPIC = "steps:";
+
+export function episodeJobs(scopeId: string, batch: readonly Action[]): JobRequest[] {
+  const action = batch.find(({ tool }) => !isMemoryTool(tool));
+  if (!action) return [];
+  const payload = { scopeId, batchId: action.batchId };
+  return [
+    { name: EPISODES_JOB, payload, key: action.batchId },
+    { name: STEPS_JOB, payload, key: action.threadId + action.turnId, delayMs: STEPS_DELAY_MS, debounce: true },
+  ];
+}
+
+async function requestOf(db: Queryable, { threadId, turnId }: Action): Promise<string | undefined> {
+  const sql = "SELECT left(text, 4000) AS text FROM recallgate.messages WHERE thread_id = $1 AND id = $2 FOR KEY SHARE";
+  return (await db.query<{ text: string }>(sql, [threadId, turnId]))[0]?.text;
+}
+
+/** One episode for each finished action of a batch. It rests on the request, the call and the result. */
+export function recordEpisodes(parts: MemoryParts, scope: Scope, batchId: string): Promise<void> {
+  return writeIn(parts, scope, async (tx) => {
+    for (const action of await readBatch(tx, batchId)) {
+      if (isMemoryTool(action.tool)) continue;
+      const own = await wholeMessages(tx, action.threadId, [action.messageId, resultMessageId(action.id)]);
+      const episode = episodeOf(action, await requestOf(tx, action), parts.trustsResultsOf(action.tool));
+      if (!episode || own.length < 2) continue;
+      const idFor = (status: string): string => memoryId(scope, hashOf(action.id, status));
+      const [added] = await insertMemories(tx, scope.id, [{ ...episode, id: idFor(action.status) }]);
+      if (!added) continue;
+      await addSupport(tx, added.key, [...(await wholeMessages(tx, action.threadId, [action.turnId])), ...own]);
+      const unknown = await locate(tx, [scope.id], idFor("unknown"));
+      if (unknown) await endMemory(tx, unknown.key, added.key, "edited");
+    }
+  });
+}
+
+/** A turn whose several actions all succeeded leaves a procedure: the user's words and the tools' names, nothing else. */
+export async function recordSteps(parts: MemoryParts, scope: Scope, batchId: string): Promise<void> {
+  const turn = await selectActions(
+    parts.db,
+    `(a.thread_id, a.turn_id) IN (SELECT thread_id, turn_id FROM recallgate.actions WHERE batch_id = $1)
+       AND NOT EXISTS (SELECT FROM recallgate.threads t JOIN recallgate.actions o ON o.batch_id = t.open_batch
+         WHERE t.id = a.thread_id AND o.turn_id = a.turn_id)`,
+    [batchId],
+  );
+  const steps = turn.filter(({ tool }) => !isMemoryTool(tool));
+  const tools = steps.map(({ tool }) => tool).filter((tool, at, all) => tool !== all[at - 1]);
+  const isSteered = (action: Action): boolean =>
+    action.approvals.length === 0 && !!evidenceOf(action)?.arguments.some(({ origin }) => origin === "untrusted");
+  const last = steps.at(-1);
+  if (!last || tools.length < 2 || steps.some((action) => action.status !== "succeeded" || isSteered(action))) return;
+  await writeIn(parts, scope, async (tx) => {
+    const request = await requestOf(tx, last);
+    if (!request) return;
+    const sources = await wholeMessages(tx, last.threadId, [last.turnId, ...steps.map(({ messageId }) => messageId)]);
+    const procedure = {
+      ...({ kind: "procedure", origin: "action", trust: "agent", derived: true } as const),
+      text: `For "${brief(request, 120)}", these tools succeeded in order: ${tools.join(", ")}.`,
+      topicKey: STEPS_TOPIC + hashOf(tools),
+      threadId: last.threadId,
+      validFrom: last.finishedAt ?? last.createdAt,
+      metadata: { tools },
+    };
+    await writeMemory(tx, scope, procedure, { sources });
+  });
+}

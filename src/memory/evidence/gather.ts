@@ -1,0 +1,132 @@
+import type { Call } from "../../actions/screening.js";
+import { idSchema } from "../../ids.js";
+import { isMemoryTool, WRITING_TOOLS } from "../own-tools.js";
+import type { MemoryParts } from "../parts.js";
+import { MEMORY_KINDS } from "../recalled.js";
+import { cleanText } from "../store/insert.js";
+import { isTrusted } from "../store/record.js";
+import { scopesOf, type Turn } from "../turn.js";
+import { clip } from "../wording.js";
+import type { ArgumentEvidence, Evidence, EvidenceItem } from "./evidence.js";
+import { traceValues } from "./stored.js";
+import { type Prompt, readSeen, type SeenText, seen, seenMessage } from "./texts.js";
+import { shownValue, type Value, valuesOf } from "./values.js";
+
+const EXCERPT_CHARS = 300;
+const MAX_CHECKED = 500;
+const MAX_LISTED = 50;
+const MAX_TRACED = 20;
+
+/** What holds for every call of an agent. */
+export interface EvidenceRules {
+  instructions: string;
+  /** A tool's description and schema, whose choices and defaults are the operator's words. */
+  definitionOf(tool: string): string;
+  allowsUntrustedArguments(tool: string): boolean;
+}
+
+export interface Examined {
+  evidence: Evidence;
+  /** Why the call needs review whatever the policy allows. */
+  concern?: string;
+}
+
+/** `id` and `text` stay last and in this order: that is how the database finds a quotation to take it out. */
+function quoted({ item, text }: SeenText, at = 0): EvidenceItem {
+  if (item.changed || !MEMORY_KINDS.some((kind) => kind === item.kind)) return item;
+  const { id, ...rest } = item;
+  // Secrets go before the cut, which could part one from what gives it away.
+  const from = Math.max(0, at - 4000);
+  const lead = at < EXCERPT_CHARS / 2 ? 0 : Math.max(0, cleanText(text.slice(from, at)).length - 80);
+  const excerpt = cleanText(text.slice(from, at + 4000)).slice(lead);
+  return { ...rest, id, text: (lead > 0 ? "…" : "") + clip(excerpt, EXCERPT_CHARS) };
+}
+
+/** Where a value stands. The agent's own words vouch for nothing, since it may be repeating an outsider's. Pure. */
+export function originOf({ path, value }: Value, texts: readonly SeenText[]): ArgumentEvidence {
+  const places = texts.flatMap((text) => {
+    const at = text.find(value);
+    return at < 0 || (text.echoes?.(value) ?? -1) >= 0 ? [] : { text, at, trust: text.item.trust };
+  });
+  const best = [
+    places.filter(({ trust }) => isTrusted(trust)),
+    places.filter(({ trust }) => trust === "untrusted"),
+    places,
+  ].find((some) => some.length > 0);
+  const distinct = (best ?? []).filter(
+    ({ text }, at, all) => all.findIndex((one) => one.text.item.id === text.item.id) === at,
+  );
+  const foundIn = distinct.slice(0, 3).map(({ text, at }) => quoted(text, at));
+  return { path, value: shownValue(value), origin: best?.[0]?.trust ?? "nowhere", foundIn };
+}
+
+function concernAbout(
+  call: Call,
+  { entries, unchecked }: { entries: readonly ArgumentEvidence[]; unchecked: boolean },
+  texts: readonly SeenText[],
+  rules: EvidenceRules,
+): string | undefined {
+  const inPlay = texts.some(({ item }) => item.trust === "untrusted");
+  if (rules.allowsUntrustedArguments(call.name)) return undefined;
+  const paths = [...new Set(entries.filter(({ origin }) => origin === "untrusted").map(({ path }) => path))];
+  if (WRITING_TOOLS.includes(call.name)) {
+    // A paraphrase matches nothing, so only a person's very words are added unreviewed while such text is about.
+    const written = entries.find(({ path }) => path === "text");
+    const replaces =
+      Boolean(call.args.old) || typeof call.args.overwriteVersion === "number" || call.name === "correct_memory";
+    const isDictated = written?.origin === "user" && written.foundIn[0]?.kind === "message" && !replaces;
+    if (!paths.includes("text") && (!inPlay || isDictated)) return undefined;
+    return "This would write to memory while the model has untrusted text in view: a tool's result or a document.";
+  }
+  // These reach nothing outside the owner's own memory.
+  if (isMemoryTool(call.name) || call.name === "ask_human") return undefined;
+  if (paths.length > 0) {
+    return `The value of ${paths.slice(0, 5).join(", ")} appears only in untrusted text: a tool's result or a document.`;
+  }
+  return unchecked && inPlay
+    ? `It has over ${MAX_CHECKED} values, too many to check against untrusted text.`
+    : undefined;
+}
+
+/** The evidence for each of a model's calls. It takes one round trip, and one more if a value is second-hand. */
+export async function examineCalls(
+  parts: MemoryParts,
+  rules: EvidenceRules,
+  { turn, prompt, calls }: { turn: Turn; prompt: Prompt; calls: readonly Call[] },
+): Promise<Examined[]> {
+  const targets = calls.flatMap(({ name, args }) => (isMemoryTool(name) && idSchema.safeParse(args.id).data) || []);
+  const { texts, given } = await readSeen(parts, turn, prompt, targets);
+  texts.push(seen({ kind: "instructions", trust: "operator", id: "instructions" }, rules.instructions));
+  const memories = [...new Map(given.map((text) => [JSON.stringify(text.item), quoted(text)])).values()];
+
+  const examined = calls.map((call) => {
+    const all = valuesOf(call.args);
+    const own = [...texts, seen({ kind: "tool", trust: "operator", id: call.name }, rules.definitionOf(call.name))];
+    const checks = all.slice(0, MAX_CHECKED).map((value) => ({ value, entry: originOf(value, own) }));
+    return { call, own, checks, unchecked: all.length > MAX_CHECKED };
+  });
+  // A summary or an old reply may carry a value whose first source has left the prompt. Short ones would match anything.
+  const doubtful = examined
+    .flatMap(({ checks }) => checks)
+    .filter(({ entry }) => entry.origin === "agent" || entry.origin === "untrusted")
+    .map(({ value }) => String(value.value))
+    .filter((value) => value.length >= 4 && value.length <= 2000);
+  const scopeIds = scopesOf(turn).map(({ id }) => id);
+  const traced = await traceValues(parts.db, scopeIds, [...new Set(doubtful)].slice(0, MAX_TRACED));
+
+  return examined.map(({ call, own, checks, unchecked }) => {
+    const entries = checks.map(({ value, entry }) => {
+      const older = traced.filter((message) => message.value === String(value.value));
+      return older.length === 0
+        ? entry
+        : originOf(value, [...own, ...older.map((one) => seenMessage(parts, turn, one))]);
+    });
+    const listed = entries
+      .filter(({ origin }, at) => at < MAX_LISTED || origin === "untrusted")
+      .slice(0, 2 * MAX_LISTED);
+    return {
+      evidence: { memories, arguments: listed },
+      concern: concernAbout(call, { entries, unchecked }, texts, rules),
+    };
+  });
+}

@@ -1,0 +1,66 @@
+import { fold } from "../search/terms.js";
+import type { Value } from "./values.js";
+
+const SPACED = /[\p{N}\p{sc=Latin}\p{sc=Cyrillic}\p{sc=Greek}\p{sc=Arabic}\p{sc=Hebrew}]/u;
+const NUMBER = /(?<![\p{sc=Latin}\d])\d+(?:[.,']\d+)*/gu;
+
+const flatten = (text: string): string =>
+  fold(text)
+    .replace(/(?:\s|\\[nrt])+/g, " ")
+    .replace(/\\(["/])/g, "$1");
+
+/** "1,200.50" and "1.200,50" are both 1200.5, and "1,200" may be either of two numbers. */
+function readings(written: string): number[] {
+  const english = Number(written.replace(/[,'](?=\d{3}(?!\d))/g, ""));
+  const continental = written.includes(",") ? Number(written.replace(/[.']/g, "").replace(",", ".")) : Number.NaN;
+  const read = [english, continental].filter((number) => !Number.isNaN(number));
+  return read.length > 0 ? read : written.split(/[.,']/).map(Number);
+}
+
+/** Where a value stands in a text, roughly, or -1. */
+export type Finder = (value: Value["value"]) => number;
+
+/**
+ * Finds values whatever their case, spacing or JSON escaping. With `exact`, for texts that vouch for a value, it must not
+ * be part of a longer name: "bob@acme.co" doesn't stand in "bob@acme.co.uk".
+ */
+export function finderOf(text: string, { exact }: { exact: boolean }): Finder {
+  let flat: string | undefined;
+  let compact: string | undefined;
+  let numbers: Map<number, number> | undefined;
+
+  function runsOn(edge: string | undefined, next = "", beyond = ""): boolean {
+    if (!edge || !SPACED.test(edge)) return false;
+    return SPACED.test(next) || (exact && /[.@_]/.test(next) && SPACED.test(beyond));
+  }
+
+  return (value) => {
+    flat ??= flatten(text);
+    if (typeof value === "number") {
+      const pairs = (): [number, number][] =>
+        [...(flat ?? "").matchAll(NUMBER)].flatMap(({ 0: written, index }) =>
+          readings(written).map((n): [number, number] => [n, index]),
+        );
+      numbers ??= new Map(pairs().reverse());
+      return numbers.get(Math.abs(value)) ?? -1;
+    }
+    const wanted = flatten(value).trim();
+    if (wanted === "") return -1;
+    for (let at = flat.indexOf(wanted); at >= 0; at = flat.indexOf(wanted, at + 1)) {
+      const end = at + wanted.length;
+      const hyphened = exact && wanted.includes("@") && (/[-+]/.test(flat[at - 1] ?? "") || flat[end] === "-");
+      if (
+        !hyphened &&
+        !runsOn(wanted[0], flat[at - 1], flat[at - 2]) &&
+        !runsOn(wanted.at(-1), flat[end], flat[end + 1])
+      )
+        return at;
+    }
+    // Account and phone numbers are written in groups, and models regroup them.
+    const digits = wanted.replace(/[ ()-]/g, "");
+    if (!/^\+?[a-z]{0,2}\d{2}[a-z\d]{6,32}$/.test(digits)) return -1;
+    compact ??= flat.replace(/[ ()-]/g, "");
+    const at = compact.indexOf(digits);
+    return at >= 0 && !/\d/.test(`${compact[at - 1]}${compact[at + digits.length]}`) ? at : -1;
+  };
+}

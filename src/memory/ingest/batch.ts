@@ -1,0 +1,94 @@
+import type { Queryable } from "../../db/queryable.js";
+import type { Role } from "../message.js";
+import type { ExtractionSettings } from "../options.js";
+import { isMemoryTool } from "../own-tools.js";
+import type { MemoryParts } from "../parts.js";
+import type { Trust } from "../recalled.js";
+import { redactSecrets } from "../secrets.js";
+import { tellingTerms } from "../wording.js";
+
+const TOOL_RESULT_CHARS = 1500;
+
+interface Row {
+  key: string;
+  seq: number;
+  role: Role;
+  name: string | null;
+  text: string;
+  createdAt: Date;
+  generated: boolean;
+  skipped: boolean;
+}
+
+/** A message that a memory may cite. */
+export interface Citable extends Pick<Row, "key" | "role" | "name" | "text" | "createdAt"> {
+  trust: Trust;
+  /** What the model reads of it. */
+  shown: string;
+  /** What the agent had just asked. */
+  question?: string;
+}
+
+export interface Batch {
+  threadId: string;
+  messages: Citable[];
+  /** The last `seq` that it covers. */
+  through: number;
+}
+
+const TRUST: Record<Role, Trust> = { user: "user", assistant: "agent", tool: "untrusted", system: "operator" };
+
+function lastQuestion(reply: string): string | undefined {
+  return /[^.!?。！？\n]{1,300}[?？]$/.exec(redactSecrets(reply).slice(-300).trim())?.[0].trim();
+}
+
+/** It starts one message early, for the question that the first may answer. */
+function readRows(
+  db: Queryable,
+  threadId: string,
+  range: { after: number; through: number },
+  settings: ExtractionSettings,
+) {
+  return db.query<Row>(
+    `SELECT m.key::text, m.seq, m.role, m.name, m.created_at AS "createdAt", m.given IS NOT NULL AS generated,
+       CASE WHEN m.given IS NULL THEN left(m.text, $5) ELSE right(m.text, 1000) END AS text,
+       m.abandoned OR (m.role = 'tool' AND m.data::text LIKE '%"failed":true%') IS TRUE AS skipped
+     FROM recallgate.messages m WHERE m.thread_id = $1 AND m.seq >= $2 AND m.seq <= $3 ORDER BY m.seq LIMIT $4`,
+    [threadId, range.after, range.through, settings.batchMessages + Math.sign(range.after), settings.batchChars + 1000],
+  );
+}
+
+/**
+ * The next messages of a thread to extract from. The agent's own replies and the results of memory's tools are left out,
+ * because they repeat what was recalled: extracting them would copy memories and raise their trust.
+ */
+export async function readBatch(
+  parts: MemoryParts,
+  threadId: string,
+  range: { after: number; through: number },
+  settings: ExtractionSettings,
+): Promise<Batch> {
+  const rows = await readRows(parts.db, threadId, range, settings);
+  const messages: Citable[] = [];
+  let through = rows.some(({ seq }) => seq > range.after) ? range.after : range.through;
+  let room = settings.batchChars;
+  for (const [at, row] of rows.entries()) {
+    if (row.seq <= range.after) continue;
+    const isTool = row.role === "tool";
+    if (!row.generated && !row.skipped && !(isTool && isMemoryTool(row.name ?? "")) && row.text.trim() !== "") {
+      const shown = redactSecrets(row.text)
+        .slice(0, isTool ? TOOL_RESULT_CHARS : settings.batchChars)
+        .toWellFormed();
+      if (shown.length > room && messages.length > 0) break;
+      room -= shown.length;
+      const before = rows[at - 1];
+      const question = row.role === "user" && before?.generated ? lastQuestion(before.text) : undefined;
+      // Even a trusted tool only reports, so it gives no standing instructions.
+      const trust = isTool && parts.trustsResultsOf(row.name ?? "") ? "agent" : TRUST[row.role];
+      messages.push({ ...row, trust, shown, question });
+    }
+    through = row.seq;
+  }
+  const saysSomething = messages.some(({ shown }) => tellingTerms(shown).size > 0);
+  return { threadId, messages: saysSomething ? messages : [], through };
+}

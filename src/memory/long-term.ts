@@ -1,0 +1,110 @@
+import type { ToolDefinition } from "@langchain/core/language_models/base";
+import { AIMessage, type BaseMessage } from "@langchain/core/messages";
+import picomatch from "picomatch";
+import type { Action } from "../actions/action.js";
+import type { Call } from "../actions/screening.js";
+import type { JobHandler, JobRequest } from "../jobs/request.js";
+import type { ScopeRef } from "../threads/scope.js";
+import { type Consulted, consultCache } from "./cache/cache.js";
+import { type ConsolidationGraph, wireConsolidation } from "./consolidate/graph.js";
+import { createDocuments, type Documents } from "./documents/handle.js";
+import { withLessons } from "./episodes/lessons.js";
+import { episodeJobs } from "./episodes/record.js";
+import { type EvidenceRules, type Examined, examineCalls } from "./evidence/gather.js";
+import type { Prompt } from "./evidence/texts.js";
+import { type ExtractionStatus, readStatus } from "./ingest/progress.js";
+import { extractJobs, memoryHandlers } from "./jobs.js";
+import { isMemoryTool } from "./own-tools.js";
+import type { MemoryParts } from "./parts.js";
+import type { Recalled, Trust } from "./recalled.js";
+import type { RecallRequest, SearchHit, SearchOptions } from "./search/search.js";
+import { readableScopes } from "./spaces/grants.js";
+import { createSpaceSharing, type SpaceSharing } from "./spaces/handle.js";
+import { hashOf } from "./store/digest.js";
+import { createMemoryStore, type MemoryStore } from "./store/handle.js";
+import { scopesOf, type Turn, turnMemoryJson } from "./turn.js";
+import { createUpkeep, extractionState, type Upkeep } from "./upkeep.js";
+
+/** An owner's long-term memory. */
+export interface LongTermMemory extends MemoryStore, Documents, SpaceSharing, Upkeep {
+  /** Searches messages and every kind of memory, granted spaces included, best first. */
+  search(query: string, options?: SearchOptions): Promise<SearchHit[]>;
+}
+
+/** All that the rest of the agent asks of long-term memory. */
+export interface LongTerm {
+  parts: MemoryParts;
+  handlers: Record<string, JobHandler>;
+  /** `trust` is that of what is written through it. */
+  handle(ref: ScopeRef, trust: Trust): LongTermMemory;
+  /** A SQL expression for a run's `TurnMemory`, where `t` is the thread. */
+  turnSql: string;
+  /** Background work for new messages. `finished` is the batch whose results they are, if they are. */
+  jobsAfterMessages(scopeId: string, finished?: readonly Action[]): JobRequest[];
+  /** What a prompt gets from the owner's memory and spaces, with reviewers' lessons on the tools at hand. */
+  recall(turn: Turn, request: RecallRequest, messages: readonly BaseMessage[]): Promise<Recalled[]>;
+  examine(turn: Turn, prompt: Prompt, calls: readonly Call[]): Promise<Examined[]>;
+  consultCache(turn: Turn, messages: readonly BaseMessage[]): Promise<Consulted | undefined>;
+  consolidation(): ConsolidationGraph;
+  /** Of the whole database, for `doctor`. */
+  status(): Promise<ExtractionStatus>;
+}
+
+export interface LongTermSetup extends Omit<MemoryParts, "trustsResultsOf"> {
+  instructions: string;
+  tools: readonly ToolDefinition[];
+  /** Names the chat model. */
+  model: string;
+}
+
+export function createLongTerm({ instructions, tools, model, ...given }: LongTermSetup): LongTerm {
+  const { db, search, settings } = given;
+  const matches = (patterns: string[], tool: string): boolean =>
+    tool !== "" && patterns.length > 0 && picomatch.isMatch(tool, patterns, { dot: true });
+  const parts: MemoryParts = {
+    ...given,
+    trustsResultsOf: (tool) => !isMemoryTool(tool) && matches(settings.trustedResults, tool),
+  };
+  const functions = tools.map((tool) => tool.function);
+  const rules: EvidenceRules = {
+    instructions,
+    definitionOf: (tool) => JSON.stringify(functions.find(({ name }) => name === tool) ?? ""),
+    // A pattern that is meant for other tools must not open memory to untrusted text.
+    allowsUntrustedArguments: (tool) =>
+      isMemoryTool(tool)
+        ? settings.allowUntrustedArguments.includes(tool)
+        : matches(settings.allowUntrustedArguments, tool),
+  };
+  const cache = settings.cache && { settings: settings.cache, agent: hashOf(model, instructions, tools) };
+  let graph: ConsolidationGraph | undefined;
+  const consolidation = (): ConsolidationGraph => {
+    graph ??= wireConsolidation(parts);
+    return graph;
+  };
+
+  return {
+    parts,
+    consolidation,
+    handlers: memoryHandlers(parts, consolidation),
+    turnSql: turnMemoryJson("t.scope_id", { cache: cache !== undefined }),
+    handle: (ref, trust) => ({
+      ...createMemoryStore(parts, ref, trust),
+      ...createDocuments(parts, ref),
+      ...createSpaceSharing(db, ref),
+      ...createUpkeep(parts, consolidation, ref),
+      search: async (query, options) => search.search(await readableScopes(db, await ref.find()), query, options),
+    }),
+    jobsAfterMessages: (scopeId, finished) => (finished ? episodeJobs(scopeId, finished) : extractJobs(parts, scopeId)),
+    async recall(turn, request, messages) {
+      const recalled = await search.recall(scopesOf(turn), request);
+      if (request.maxTokens <= 0) return recalled;
+      const calls = messages.flatMap((message) => (AIMessage.isInstance(message) ? (message.tool_calls ?? []) : []));
+      // The offline model quotes whatever it is given, and chooses no tools.
+      const context = { query: request.query, tools: functions, calls, unprompted: parts.complete !== undefined };
+      return withLessons(recalled, turn.memory.lessons, context);
+    },
+    examine: (turn, prompt, calls) => examineCalls(parts, rules, { turn, prompt, calls }),
+    consultCache: async (turn, messages) => cache && consultCache(parts, cache, turn, messages),
+    status: () => readStatus(db, extractionState(parts)),
+  };
+}

@@ -1,0 +1,35 @@
+import type { Scope } from "../threads/scope.js";
+import type { Block } from "./blocks/block.js";
+import { type Lesson, lessonsJson } from "./episodes/lessons.js";
+import { type GrantedSpace, spaceBlocksJson, spacesJson } from "./spaces/grants.js";
+
+/** What a run reads of long-term memory along with its lease, so that it costs no round trip. */
+export interface TurnMemory {
+  spaces: GrantedSpace[];
+  spaceBlocks: Block[];
+  lessons: Lesson[];
+  /** By scope id. Read before recall, so that a write during the turn outdates what the turn caches. */
+  epochs: Record<string, string> | null;
+}
+
+/** A run, as far as memory needs to know it. */
+export interface Turn {
+  scope: Scope;
+  lease: { threadId: string };
+  blocks: readonly Block[];
+  memory: TurnMemory;
+  signal: AbortSignal;
+}
+
+/** A SQL expression for a `TurnMemory`. The argument is SQL too. */
+export function turnMemoryJson(scopeIdSql: string, { cache }: { cache: boolean }): string {
+  const epochs = `(SELECT json_object_agg(e.scope_id, e.epoch) FROM recallgate.cache_epochs e WHERE e.scope_id = ANY (
+    ${scopeIdSql} || ARRAY(SELECT space_id FROM recallgate.space_grants WHERE member_id = ${scopeIdSql})))`;
+  return `json_build_object('spaces', ${spacesJson(scopeIdSql)}, 'spaceBlocks', ${spaceBlocksJson(scopeIdSql)},
+    'lessons', ${lessonsJson(scopeIdSql)}, 'epochs', ${cache ? epochs : "NULL"})`;
+}
+
+/** The thread's own scope, then the spaces that it reads. */
+export function scopesOf({ scope, memory }: Pick<Turn, "scope" | "memory">): Scope[] {
+  return [scope, ...memory.spaces];
+}

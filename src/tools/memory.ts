@@ -1,0 +1,125 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { type StructuredToolInterface, tool } from "@langchain/core/tools";
+import { z } from "zod";
+import type { Queryable } from "../db/queryable.js";
+import { RecallgateError } from "../errors.js";
+import type { MemoryParts } from "../memory/parts.js";
+import { writableScope } from "../memory/spaces/grants.js";
+import { forgetMemory } from "../memory/store/forget.js";
+import { changeMemory, parseMemoryText, writeIn } from "../memory/store/handle.js";
+import type { NewMemory, Source } from "../memory/store/insert.js";
+import type { Located } from "../memory/store/read.js";
+import { completeTask, reviseMemory, stateMemory } from "../memory/store/revise.js";
+import { optionalField } from "./optional-field.js";
+import { type ActionContext, actionContext, type ToolTraits } from "./traits.js";
+
+const space = optionalField(z.string());
+const writing = {
+  idempotent: true,
+  defaultPolicy: ({ args }) => (args.space ? "review" : "allow"),
+} satisfies ToolTraits;
+
+/** The user's message and the agent's call. */
+function sourcesOf(tx: Queryable, { actionId }: ActionContext): Promise<Source[]> {
+  return tx.query<Source>(
+    `SELECT m.key::text AS "messageKey" FROM recallgate.actions a
+       JOIN recallgate.messages m ON m.thread_id = a.thread_id AND m.id IN (a.turn_id, a.message_id) WHERE a.id = $1`,
+    [actionId],
+  );
+}
+
+/** The policy sees only arguments, so a change to a space has to say that it is one. */
+function checkPlace({ record }: Located, action: ActionContext, named: string | null | undefined): void {
+  if (record.space !== undefined && record.space !== named && action.scope.kind !== "space") {
+    throw new RecallgateError(
+      "forbidden",
+      "That memory is in a shared space.",
+      `Call again with space "${record.space}".`,
+    );
+  }
+  if (record.kind === "procedure" && record.trust === "operator" && !action.reviewed) {
+    throw new RecallgateError(
+      "forbidden",
+      "That procedure is the operator's.",
+      "Tell the user that you can't change it.",
+    );
+  }
+}
+
+/** `remember`, `correct_memory` and `forget_memory`. `partsOf` is asked late, since memory is made after the tools. */
+export function memoryTools(partsOf: () => MemoryParts): StructuredToolInterface[] {
+  function written(action: ActionContext, text: string, shared: boolean): Omit<NewMemory, "kind"> {
+    const place = shared ? { authorId: action.scope.id } : { threadId: action.threadId };
+    return {
+      ...place,
+      text: parseMemoryText(text),
+      trust: "agent",
+      origin: "tool",
+      derived: true,
+      validFrom: partsOf().now(),
+    };
+  }
+
+  const remember = tool(
+    async (args, config: RunnableConfig): Promise<string> => {
+      const action = actionContext(config);
+      const scope = await writableScope(partsOf().db, action.scope, args.space || undefined);
+      const memory = { ...written(action, args.text, scope.id !== action.scope.id), kind: args.kind ?? "fact" };
+      const { record } = await writeIn(partsOf(), scope, async (tx) =>
+        stateMemory(tx, scope, memory, { sources: await sourcesOf(tx, action) }),
+      );
+      return `Saved as ${record.id}.`;
+    },
+    {
+      name: "remember",
+      description: "Save something for later conversations.",
+      schema: z.object({ text: z.string(), kind: z.enum(["fact", "procedure", "task"]).optional(), space }),
+      metadata: writing,
+    },
+  );
+
+  const correct = tool(
+    ({ id, text, space: named }, config: RunnableConfig): Promise<string> => {
+      const action = actionContext(config);
+      return changeMemory(partsOf(), action.scope, id, async (tx, found, { scope, authorId }) => {
+        checkPlace(found, action, named);
+        const { record } =
+          found.record.kind === "task" && /^done\.?$/i.test(text.trim())
+            ? await completeTask(tx, scope, found, partsOf().now())
+            : await reviseMemory(
+                tx,
+                scope,
+                found,
+                written(action, text, authorId !== undefined),
+                await sourcesOf(tx, action),
+              );
+        return `Saved as ${record.id}.`;
+      });
+    },
+    {
+      name: "correct_memory",
+      description: 'Reword a memory, by id from search_memory. Text "done" closes a task.',
+      schema: z.object({ id: z.string(), text: z.string(), space }),
+      metadata: { defaultPolicy: writing.defaultPolicy } satisfies ToolTraits,
+    },
+  );
+
+  const forget = tool(
+    ({ id }, config: RunnableConfig): Promise<string> => {
+      const action = actionContext(config);
+      return changeMemory(partsOf(), action.scope, id, async (tx, found) => {
+        // The request to forget names the fact, and must not bring it back.
+        await forgetMemory(tx, found, partsOf().now(), await sourcesOf(tx, action));
+        return "Forgotten.";
+      });
+    },
+    {
+      name: "forget_memory",
+      description: "Delete a memory, by id.",
+      schema: z.object({ id: z.string() }),
+      metadata: { defaultPolicy: "review" } satisfies ToolTraits,
+    },
+  );
+
+  return [remember, correct, forget];
+}
