@@ -37,6 +37,11 @@ export class JsonReader {
     return undefined;
   }
 
+  /** Whether the line ends nearby with "}", as a line of JSON Lines does. */
+  get onShortLine(): boolean {
+    return this.#text[this.#text.indexOf("\n", this.#at) - 1] === "}";
+  }
+
   /** Reads the next value whole. */
   async value(): Promise<unknown> {
     const first = await this.peek();

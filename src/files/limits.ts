@@ -51,3 +51,14 @@ export function unpacksTooLarge({ name, maxUnpackedBytes }: FileSettings): Recal
   const problem = `${name} unpacks to more than the limit of ${formatSize(maxUnpackedBytes)}.`;
   return new RecallgateError("too_large", problem, "Unpack it and split it into smaller files.");
 }
+
+/** Real text packs to a tenth or a fiftieth. Only filler packs this well, and it is refused long before the limit. */
+const MAX_RATIO = 500;
+const RATIO_FROM_BYTES = 32 * MEBIBYTE;
+
+export function checkUnpacked(settings: FileSettings, packed: number, unpacked: number): void {
+  if (unpacked > settings.maxUnpackedBytes) throw unpacksTooLarge(settings);
+  if (unpacked <= RATIO_FROM_BYTES || unpacked <= packed * MAX_RATIO) return;
+  const problem = `${settings.name} unpacks to more than the limit of ${MAX_RATIO} times its size.`;
+  throw new RecallgateError("too_large", problem, "If you trust it, unpack it yourself.");
+}

@@ -5,7 +5,7 @@ import { createGunzip } from "node:zlib";
 import { createDecoder } from "./decoder.js";
 import { detectEncoding, HEAD_BYTES, isGzip } from "./encoding.js";
 import { explainReadFailure } from "./failures.js";
-import { type FileOptions, type FileSettings, settingsOf, tooLarge, unpacksTooLarge } from "./limits.js";
+import { checkUnpacked, type FileOptions, type FileSettings, settingsOf, tooLarge } from "./limits.js";
 
 /** A path, a file's bytes, or a Node or web stream of them. */
 export type FileSource = string | Uint8Array | AsyncIterable<Uint8Array | string>;
@@ -13,11 +13,12 @@ export type Chunks = AsyncIterable<Uint8Array>;
 
 const CHUNK_BYTES = 64 * 1024;
 
-async function* limited(chunks: Chunks, maxBytes: number, refusal: () => Error): AsyncGenerator<Uint8Array> {
+/** Tells `check` how many bytes have come, before it passes them on. */
+async function* counted(chunks: Chunks, check: (total: number) => void): AsyncGenerator<Uint8Array> {
   let total = 0;
   for await (const chunk of chunks) {
     total += chunk.length;
-    if (total > maxBytes) throw refusal();
+    check(total);
     yield chunk;
   }
 }
@@ -37,7 +38,9 @@ async function* chunksOf(source: FileSource, settings: FileSettings): AsyncGener
 /** A source's bytes as they are saved, up to `maxBytes`. */
 export async function* streamBytes(source: FileSource, settings: FileSettings): AsyncGenerator<Uint8Array> {
   try {
-    yield* limited(chunksOf(source, settings), settings.maxBytes, () => tooLarge(settings));
+    yield* counted(chunksOf(source, settings), (total) => {
+      if (total > settings.maxBytes) throw tooLarge(settings);
+    });
   } catch (error) {
     throw explainReadFailure(error, settings);
   }
@@ -64,9 +67,10 @@ export async function peek(chunks: Chunks): Promise<{ head: Uint8Array; all: Chu
 }
 
 function gunzipped(chunks: Chunks, settings: FileSettings): Chunks {
+  const gunzip = createGunzip({ chunkSize: CHUNK_BYTES });
   // A failure of either stream reaches whoever iterates over the last one, so the callback has nothing to do.
-  const unpacked = pipeline(Readable.from(chunks), createGunzip({ chunkSize: CHUNK_BYTES }), () => {});
-  return limited(unpacked, settings.maxUnpackedBytes, () => unpacksTooLarge(settings));
+  const unpacked = pipeline(Readable.from(chunks), gunzip, () => {});
+  return counted(unpacked, (total) => checkUnpacked(settings, gunzip.bytesWritten, total));
 }
 
 /** A source's text, piece by piece, decoded as `decodeText` does. */

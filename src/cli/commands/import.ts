@@ -1,0 +1,89 @@
+import { type Command, Option } from "commander";
+import { RecallgateError } from "../../errors.js";
+import type { ImportReport } from "../../transfer/report.js";
+import { counted } from "../counted.js";
+import { type CommonFlags, defaultUser, positiveInteger, withFlags, withGate } from "../frame.js";
+import { oneLine, output, safe } from "../output.js";
+
+interface Flags extends CommonFlags {
+  dryRun?: boolean;
+  untrusted?: boolean;
+  timeZone?: string;
+  sourceUser?: string;
+  maxSize?: number;
+  fromCheckpoints?: string;
+  schema?: string;
+  channel?: string;
+  userFrom?: string;
+  withRemoved?: boolean;
+}
+
+const SHOWN_THREADS = 5;
+
+function describe(report: ImportReport): string {
+  const { threads, messages, memories, blocks, actions, audit, duplicates, threadIds } = report;
+  const added = counted({ threads, messages, memories, blocks, actions, "audit entries": audit }) || "nothing new";
+  const from = report.formats.length > 0 ? ` (${report.formats.join(", ")})` : "";
+  const more = threadIds.length > SHOWN_THREADS ? `, and ${threadIds.length - SHOWN_THREADS} more` : "";
+  return [
+    `${report.dryRun ? "Dry run: would import" : "Imported"} ${added}${from}.`,
+    duplicates > 0 && `Already there: ${duplicates}.`,
+    ...report.skipped.map(
+      ({ count, reason, first }) => `Skipped ${count}: ${reason}. The first: ${oneLine(first, 200)}.`,
+    ),
+    ...report.notes.map(safe),
+    threadIds.length > 0 &&
+      `Threads: ${threadIds
+        .slice(0, SHOWN_THREADS)
+        .map((id) => oneLine(id, 256))
+        .join(", ")}${more}`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+function run(file: string | undefined, flags: Flags): Promise<void> {
+  const { fromCheckpoints: url, schema, channel, userFrom, withRemoved } = flags;
+  if ((file === undefined) === (url === undefined)) {
+    throw new RecallgateError("invalid_option", "There must be one source.", "Give a file, or --from-checkpoints URL.");
+  }
+  return withGate(async (gate, { signal, progress }) => {
+    const common = {
+      ...{ userId: flags.user, space: flags.space, tenantId: flags.tenant, threadId: flags.thread },
+      ...{ dryRun: flags.dryRun, signal, onProgress: (read: number) => progress.update(`Read ${read} records`) },
+    };
+    let report: ImportReport;
+    if (url !== undefined) {
+      const { importCheckpoints } = await import("../../transfer/checkpoints.js");
+      report = await importCheckpoints(gate, url, { ...common, schema, channel, userFrom, withRemoved });
+    } else {
+      const { importData } = await import("../../transfer/import.js");
+      report = await importData(gate, file === undefined || file === "-" ? process.stdin : file, {
+        ...{ ...common, trusted: !flags.untrusted, timeZone: flags.timeZone, sourceUser: flags.sourceUser },
+        ...{ defaultUser: defaultUser(), limits: { maxBytes: flags.maxSize && flags.maxSize * 2 ** 20 } },
+      });
+    }
+    progress.clear();
+    output(flags, report, describe);
+  });
+}
+
+export function register(program: Command): void {
+  const ofFiles = (flag: string, text: string): Option => new Option(flag, text).conflicts("fromCheckpoints");
+  withFlags(program.command("import"), "user", "space", "tenant", "thread", "json")
+    .description("bring in conversations and memories from a file, or from a stock PostgresSaver")
+    .argument("[file]", "a Recallgate, ChatGPT, Claude, OpenAI, LangChain, LlamaIndex, Mem0 or Letta export, or -")
+    .option("--dry-run", "report what would be imported, and store nothing")
+    .addOption(ofFiles("--time-zone <zone>", "for times that name no zone (default: UTC)"))
+    .addOption(ofFiles("--source-user <id>", "whose memories to take from a Mem0 file of several users"))
+    .addOption(ofFiles("--untrusted", "leave out the actions, audit trail and grants of a Recallgate export"))
+    .addOption(
+      ofFiles("--max-size <MiB>", "the largest file, packed or unpacked (default: 4096)").argParser(positiveInteger),
+    )
+    .option("--from-checkpoints <url>", "the Postgres of a stock PostgresSaver, which is only read")
+    .option("--schema <name>", "its schema (default: public)")
+    .option("--channel <key>", "the state key that holds its messages (default: messages)")
+    .option("--user-from <key>", "the metadata or state key that names each thread's user")
+    .option("--with-removed", "also the messages that its graph trimmed or removed")
+    .action(run);
+}

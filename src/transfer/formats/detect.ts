@@ -1,0 +1,92 @@
+import type { FileRecord } from "../records.js";
+import { readChatGpt } from "./chatgpt.js";
+import { decoded, type Fields, fieldsOf, firstText, isFields, listOf } from "./fields.js";
+import type { Conversation, Item, Reading } from "./items.js";
+import { readLetta } from "./letta.js";
+import { mem0Reader } from "./mem0.js";
+import { isMessage, readMessage, unwrap } from "./message.js";
+import { readTime } from "./time.js";
+
+const isList = (value: unknown): boolean => Array.isArray(decoded(value));
+
+function threadNamedIn(fields: Fields): string | undefined {
+  const { thread_id, threadId, session_id, sessionId, conversation_id, conversationId } = fields;
+  return firstText(thread_id, threadId, session_id, sessionId, conversation_id, conversationId);
+}
+
+/** Reads one file's records, and tells each one's format by its shape. */
+export function createItemReader(reading: Reading, sourceUser?: string): (record: FileRecord) => Iterable<Item> {
+  const { tally } = reading;
+  const readMemory = mem0Reader(reading, sourceUser);
+  let last: Conversation | undefined;
+  /** The conversations of messages that stand on their own, by the thread that they name, if they name one. */
+  let loose = { group: {}, byName: new Map<string | undefined, Conversation>() };
+
+  function begin(record: FileRecord, fresh: Conversation): Conversation {
+    last = record.continues && last ? last : fresh;
+    return last;
+  }
+
+  function* messages(record: FileRecord, list: unknown, fresh: Conversation, format?: string): Generator<Item> {
+    const conversation = begin(record, fresh);
+    const items = listOf(list);
+    tally.formats.add(format ?? unwrap(fieldsOf(items[0])).format);
+    for (const [index, given] of items.entries()) {
+      const place = `${record.place}, message ${(record.offset ?? 0) + index + 1}`;
+      const { attachments, files } = fieldsOf(given);
+      tally.skip("attachments", place, listOf(attachments).length + listOf(files).length);
+      for (const message of readMessage(given, place, reading)) yield { conversation, message, place };
+    }
+  }
+
+  function looseMessage({ value, place, group }: FileRecord): Item[] {
+    if (loose.group !== group) loose = { group, byName: new Map() };
+    const name = threadNamedIn(fieldsOf(value));
+    const conversation = loose.byName.get(name) ?? { name };
+    loose.byName.set(name, conversation);
+    tally.formats.add(unwrap(fieldsOf(value)).format);
+    return readMessage(value, place, reading).map((message) => ({ conversation, message, place }));
+  }
+
+  function* read(record: FileRecord): Generator<Item> {
+    const { value, place, offset = 0 } = record;
+    const fields = fieldsOf(value);
+    const store = fields.store ?? fieldsOf(fields.chat_store).store;
+    const memories = fields.results ?? fields.memories;
+    const described = (name: string | undefined): Conversation => ({
+      name,
+      title: firstText(fields.title, fields.name),
+      createdAt: readTime(fields.created_at ?? fields.createdAt, place, reading),
+    });
+    if (Array.isArray(value)) {
+      yield* typeof value[0] === "string" && value.length === 2 ? looseMessage(record) : messages(record, value, {});
+    } else if (isFields(fields.mapping)) {
+      tally.formats.add("chatgpt");
+      yield* readChatGpt(fields, place, reading);
+    } else if (isList(fields.chat_messages)) {
+      yield* messages(record, fields.chat_messages, described(firstText(fields.uuid)), "claude");
+    } else if (isList(fields.agents) || isList(fields.core_memory)) {
+      tally.formats.add("letta");
+      yield* readLetta(fields, place, reading, (fresh) => begin(record, fresh));
+    } else if (isFields(store)) {
+      tally.formats.add("llamaindex");
+      for (const [name, list] of Object.entries(store))
+        yield* messages(record, list, { name, nameRepeats: true }, "llamaindex");
+    } else if (isList(fields.messages)) {
+      yield* messages(record, fields.messages, described(threadNamedIn(fields)));
+    } else if (isList(fields.conversations)) {
+      const group = {};
+      for (const [index, inner] of listOf(fields.conversations).entries()) {
+        yield* read({ value: inner, place: `${place}, item ${index + 1}`, group });
+      }
+    } else if (isList(memories) || "memory" in fields) {
+      tally.formats.add("mem0");
+      if ("memory" in fields) yield* readMemory(fields, place);
+      for (const [index, one] of listOf(memories).entries())
+        yield* readMemory(one, `${place}, memory ${offset + index + 1}`);
+      tally.skip("Mem0's graph relations", place, listOf(fields.relations).length);
+    } else if (isMessage(fields)) yield* looseMessage(record);
+    else tally.skip("entries of no known format", place);
+  }
+  return read;
+}

@@ -1,0 +1,38 @@
+/** An object of a file, of which nothing is known yet. */
+export type Fields = Record<string, unknown>;
+
+const MAX_DEPTH = 100;
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export const fieldsOf = (value: unknown): Fields => (isFields(value) ? value : {});
+
+/** The first of the values that is text or a number, and not blank. */
+export function firstText(...values: unknown[]): string | undefined {
+  const found = values.find((value) => typeof value === "number" || (typeof value === "string" && value.trim() !== ""));
+  return found === undefined ? undefined : String(found);
+}
+
+function isShallow(value: unknown, depth: number): boolean {
+  if (typeof value !== "object" || value === null) return true;
+  return depth > 0 && Object.values(value).every((inner) => isShallow(inner, depth - 1));
+}
+
+/** What a string holds if that is a JSON array or object, else the value as it is. */
+export function decoded(value: unknown): unknown {
+  if (typeof value !== "string" || !/^\s*[[{]/.test(value)) return value;
+  try {
+    const inner: unknown = JSON.parse(value);
+    return isShallow(inner, MAX_DEPTH) ? inner : value;
+  } catch {
+    // Text that only starts like JSON.
+    return value;
+  }
+}
+
+export function listOf(value: unknown): unknown[] {
+  const list = decoded(value);
+  return Array.isArray(list) ? list : [];
+}

@@ -1,0 +1,33 @@
+import type { Block } from "../../memory/blocks/block.js";
+import type { NewMessage } from "../../memory/message.js";
+import type { ImportedMemory } from "../../memory/store/transfer.js";
+import type { Tally } from "../report.js";
+
+export type ImportedMessage = Omit<NewMessage, "id"> & { id?: string };
+export type ImportedBlock = Pick<Block, "label" | "value"> & Partial<Block>;
+
+/** A conversation of another product. Items that share this object go into one thread. */
+export interface Conversation {
+  /** What the source calls it, which becomes the thread's id if that is free. */
+  name?: string;
+  /** Other conversations may have the same name, so it is told from them by what it says. */
+  nameRepeats?: boolean;
+  title?: string;
+  createdAt?: Date;
+}
+
+/** What every format is read into. */
+export type Item = { place: string } & (
+  | { conversation: Conversation; message: ImportedMessage }
+  | { conversation?: Conversation; block: ImportedBlock }
+  | { memory: ImportedMemory }
+);
+
+/** What a format's reader is given. */
+export interface Reading {
+  /** The file, for messages. */
+  name: string;
+  tally: Tally;
+  /** For times that name no zone. Default: UTC. */
+  timeZone?: string;
+}

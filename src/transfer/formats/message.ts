@@ -1,0 +1,140 @@
+import type { Role, StoredToolCall } from "../../memory/message.js";
+import { metadataSchema } from "../../threads/directory.js";
+import { decoded, type Fields, fieldsOf, firstText, isFields, listOf } from "./fields.js";
+import type { ImportedMessage, Reading } from "./items.js";
+import { readTime } from "./time.js";
+
+const SPELLINGS: [Role, string[]][] = [
+  ["user", ["user", "human"]],
+  ["assistant", ["assistant", "ai", "model", "chatbot", "bot", "gpt", "agent"]],
+  ["system", ["system", "developer"]],
+  ["tool", ["tool", "function"]],
+];
+const ROLES = new Map(SPELLINGS.flatMap(([role, words]) => words.map((word) => [word, role] as const)));
+
+/** Also takes LangChain's class names, such as `AIMessageChunk`, and Python's `MessageRole.USER`. */
+export function roleOf(word: unknown): Role | undefined {
+  if (typeof word !== "string") return undefined;
+  const plain = word.trim().toLowerCase();
+  return ROLES.get(plain) ?? ROLES.get(plain.replace(/^messagerole\.|message(chunk)?$/g, ""));
+}
+
+/** A message's own fields, out of LangChain's two wrappers. */
+export function unwrap(value: Fields): { fields: Fields; role: unknown; format: string } {
+  if (value.type === "constructor" && isFields(value.kwargs)) {
+    return { fields: value.kwargs, role: value.kwargs.role ?? listOf(value.id).at(-1), format: "langchain" };
+  }
+  if (typeof value.type === "string" && isFields(value.data)) {
+    return { fields: { ...value, ...value.data }, role: value.data.role ?? value.type, format: "langchain" };
+  }
+  const role = value.role ?? value.sender ?? value.from ?? (roleOf(value.type) && value.type);
+  return { fields: value, role, format: value.role === undefined && role === value.type ? "langchain" : "openai" };
+}
+
+export function isMessage(value: Fields): boolean {
+  return typeof unwrap(value).role === "string";
+}
+
+function callOf(call: Fields): StoredToolCall {
+  const inner = isFields(call.function) ? call.function : call;
+  const args = decoded(inner.arguments ?? inner.args ?? inner.input ?? inner.tool_kwargs);
+  return {
+    id: firstText(call.id, call.tool_call_id) ?? "",
+    name: firstText(inner.name, inner.tool_name) ?? "tool",
+    // A model may have written arguments that aren't JSON. They are history, so they are kept as they are.
+    args: isFields(args) ? args : args ? { input: args } : {},
+  };
+}
+
+function callsOf(fields: Fields, extra: Fields): StoredToolCall[] {
+  const old = [fields.function_call ?? extra.function_call].filter(isFields);
+  const lists = [fields.tool_calls, fields.toolCalls, extra.tool_calls, old].map(listOf);
+  return (lists.find((list) => list.length > 0) ?? []).filter(isFields).map(callOf);
+}
+
+type Part = { type: string } & Fields;
+type Draft = Omit<ImportedMessage, "content"> & { parts: Part[] };
+
+function textIn(content: unknown): string {
+  if (Array.isArray(content)) return content.map((part) => textIn(fieldsOf(part).text ?? part)).join("\n");
+  return typeof content === "string"
+    ? content
+    : content === null || content === undefined
+      ? ""
+      : JSON.stringify(content);
+}
+
+/** Anthropic's parts hold calls and results too, so one message of theirs can be several here. */
+function draftsOf(first: Draft, content: unknown, skip: (reason: string) => void): Draft[] {
+  const drafts = [first];
+  const speaking = (): Draft => {
+    const last = drafts.at(-1);
+    if (last?.role === first.role) return last;
+    const next = { role: first.role, name: first.name, parts: [] };
+    drafts.push(next);
+    return next;
+  };
+  for (const part of Array.isArray(content) ? content : [textIn(content)]) {
+    const fields = isFields(part) ? part : { text: textIn(part) };
+    const type = String(fields.type ?? fields.block_type ?? "text");
+    const text = fields.text ?? fields.refusal;
+    if (/thinking|reasoning/.test(type)) skip("a model's reasoning");
+    else if (typeof text === "string") speaking().parts.push(...(text === "" ? [] : [{ type: "text", text }]));
+    else if (type === "image_url") speaking().parts.push({ ...fields, type });
+    else if (type === "tool_use" || type === "tool_call") {
+      const [draft, call] = [speaking(), callOf(fields)];
+      // LangChain lists a call both among the parts and beside them.
+      if (!call.id || !draft.toolCalls?.some(({ id }) => id === call.id))
+        draft.toolCalls = [...(draft.toolCalls ?? []), call];
+    } else if (type === "tool_result") {
+      drafts.push({
+        ...{ role: "tool", name: firstText(fields.name), toolCallId: firstText(fields.tool_use_id) ?? "" },
+        ...{ failed: fields.is_error === true || undefined, parts: [{ type: "text", text: textIn(fields.content) }] },
+      });
+    } else skip("parts that aren't text, such as files or sound");
+  }
+  return drafts.length > 1 && first.parts.length === 0 && !first.toolCalls ? drafts.slice(1) : drafts;
+}
+
+const TIME_KEYS = ["created_at", "createdAt", "create_time", "timestamp", "created", "time", "date", "ts"];
+const CONTENT_KEYS = ["content", "blocks", "parts", "text", "refusal", "value", "message"];
+
+/** Reads a message of OpenAI, Anthropic, LangChain or LlamaIndex. What can't be one is reported, and gives none. */
+export function readMessage(given: unknown, place: string, reading: Reading): ImportedMessage[] {
+  const skip = (reason: string): [] => {
+    reading.tally.skip(reason, place);
+    return [];
+  };
+  const value = decoded(given);
+  // LangChain takes `["human", "Hello"]` for a message.
+  const pair = Array.isArray(value) && value.length === 2 ? { role: value[0], content: value[1] } : value;
+  if (!isFields(pair) || !isMessage(pair)) return skip("entries that are no message");
+  const { fields, role: word } = unwrap(pair);
+  const role = roleOf(word);
+  if (!role) return skip("messages whose role isn't user, assistant, system or tool");
+
+  const extra = fieldsOf(fields.additional_kwargs);
+  const calls = role === "assistant" ? callsOf(fields, extra) : [];
+  if (calls.length === 0 && !CONTENT_KEYS.some((key) => key in fields)) return skip("messages with no content field");
+  const content = CONTENT_KEYS.map((key) => fields[key]).find(
+    (one) => (Array.isArray(one) ? one.length : one) || one === 0,
+  );
+  const time = TIME_KEYS.map((key) => fields[key] ?? extra[key]).find((one) => one !== undefined && one !== null);
+  const createdAt = readTime(time, place, reading);
+  const metadata = isFields(fields.metadata) ? metadataSchema.safeParse(fields.metadata).data : undefined;
+  if (isFields(fields.metadata) && !metadata) skip("metadata over 64 KB");
+
+  const first: Draft = { role, name: firstText(fields.name, fields.speaker, extra.name), parts: [], metadata };
+  if (calls.length > 0) first.toolCalls = calls;
+  if (role === "tool") {
+    first.toolCallId = firstText(fields.tool_call_id, fields.toolCallId, extra.tool_call_id) ?? "";
+    if (fields.status === "error" || fields.failed === true) first.failed = true;
+  }
+  const id = firstText(fields.id, fields.uuid);
+  return draftsOf(first, content, skip).map(({ parts, ...message }, index) => ({
+    ...message,
+    id: id && index > 0 ? `${id}-${index + 1}` : id,
+    content: parts.every(({ type }) => type === "text") ? textIn(parts) : parts,
+    createdAt,
+  }));
+}

@@ -1,0 +1,126 @@
+import { z } from "zod";
+import { RecallgateError } from "../errors.js";
+import { openJson } from "../files/json.js";
+import { type FileSettings, MEBIBYTE, settingsOf } from "../files/limits.js";
+import type { FileSource } from "../files/stream.js";
+import { idSchema } from "../ids.js";
+import type { Recallgate } from "../recallgate.js";
+import { createItemReader } from "./formats/detect.js";
+import { type Input, inputsOf } from "./inputs.js";
+import { isOwnRecord } from "./own/format.js";
+import { createRestorer, type Restorer } from "./own/restore.js";
+import { readRecords } from "./records.js";
+import type { ImportReport } from "./report.js";
+import { commonOptionsSchema, ImportSession, ownerNamedBy, parseOptions } from "./session.js";
+import { createItemWriter, type ItemWriter } from "./writer.js";
+
+const MAX_IMPORT_BYTES = 4096 * MEBIBYTE;
+
+function isTimeZone(timeZone: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
+const size = z.int().positive().optional();
+const optionsSchema = commonOptionsSchema.extend({
+  /** The thread for a file that holds one conversation. */
+  threadId: idSchema.optional(),
+  /** Lets our own export bring its owners, actions, audit trail and grants. Never set it for a file that a user sent. */
+  trusted: z.boolean().default(false),
+  /** For times that name no zone. Default: UTC. */
+  timeZone: z.string().refine(isTimeZone, "isn't a zone such as Europe/Oslo").optional(),
+  /** Whose memories to take from a Mem0 file that holds several users'. */
+  sourceUser: z.string().optional(),
+  /** Whose it becomes if neither the options nor the file name an owner. */
+  defaultUser: idSchema.optional(),
+  /** What messages call the file. Default: its path. */
+  name: z.string().optional(),
+  limits: z
+    .strictObject({
+      maxBytes: size,
+      maxUnpackedBytes: size,
+      maxValueLength: size,
+      maxDepth: z.int().min(1).max(1000).optional(),
+    })
+    .default({}),
+});
+
+export type ImportOptions = z.input<typeof optionsSchema>;
+type Options = z.output<typeof optionsSchema>;
+
+function unknownFormat(name: string, place: string | undefined): RecallgateError {
+  return new RecallgateError(
+    "invalid_file",
+    place === undefined
+      ? `${name} is empty.`
+      : `${name} has no messages or memories in a known format, from ${place} on.`,
+    "Give a Recallgate, ChatGPT, Claude, OpenAI, LangChain, LlamaIndex, Mem0 or Letta export: see docs/data.md.",
+  );
+}
+
+function writerFor(session: ImportSession, options: Options): ItemWriter {
+  const owner = ownerNamedBy(options) ?? ownerNamedBy({ tenantId: options.tenantId, userId: options.defaultUser });
+  if (owner) return createItemWriter(session, owner, options.threadId);
+  throw new RecallgateError("invalid_option", "The file doesn't say whose it is.", "Name a user or a space for it.");
+}
+
+async function importInput(
+  session: ImportSession,
+  input: Input,
+  settings: FileSettings,
+  options: Options,
+): Promise<void> {
+  const { name } = input;
+  const { tally } = session;
+  // What an archive unpacks to has been checked as a whole.
+  const maxBytes = Math.max(settings.maxBytes, settings.maxUnpackedBytes);
+  const reader = openJson(input.source, { ...settings, name, maxBytes });
+  const itemsOf = createItemReader({ name, tally, timeZone: options.timeZone }, options.sourceUser);
+  let restorer: Restorer | undefined;
+  let writer: ItemWriter | undefined;
+  let first: string | undefined;
+  try {
+    if ((await reader.peek()) === undefined) throw unknownFormat(name, undefined);
+    for await (const record of readRecords(reader)) {
+      options.signal?.throwIfAborted();
+      if (first === undefined && isOwnRecord(record.value)) restorer = createRestorer(session, name, options);
+      first ??= record.place;
+      if (restorer) await restorer.add(record);
+      else {
+        writer ??= writerFor(session, options);
+        await writer.add(itemsOf(record));
+      }
+    }
+  } finally {
+    await reader.close();
+  }
+  await restorer?.finish();
+  await writer?.flush();
+  if (first !== undefined && tally.formats.size === 0) throw unknownFormat(name, first);
+}
+
+/**
+ * Imports a path, bytes or a stream in any known format. It stores batch by batch, and adds nothing twice, so one that
+ * was interrupted can simply be repeated. Tool calls come in as history, and never run.
+ */
+export async function importData(
+  gate: Recallgate,
+  source: FileSource,
+  given: ImportOptions = {},
+): Promise<ImportReport> {
+  const options = parseOptions(optionsSchema, given);
+  if (typeof source !== "string" && !(source instanceof Uint8Array) && !source?.[Symbol.asyncIterator]) {
+    throw new RecallgateError("invalid_input", "The source can't be read.", "Pass a path, bytes or a stream.");
+  }
+  const { limits, name } = options;
+  const settings = settingsOf({ ...limits, maxBytes: limits.maxBytes ?? MAX_IMPORT_BYTES, name }, source);
+  const session = new ImportSession(gate, options);
+  return session.run(async () => {
+    for await (const input of inputsOf(source, settings, session.tally)) {
+      await importInput(session, input, settings, options);
+    }
+  });
+}

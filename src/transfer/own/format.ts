@@ -1,0 +1,174 @@
+import { z } from "zod";
+import { ACTION_STATUSES } from "../../actions/action.js";
+import { storableText } from "../../db/queryable.js";
+import { idSchema } from "../../ids.js";
+import { contentSchema } from "../../memory/message.js";
+import { memoryExportSchema } from "../../memory/store/transfer.js";
+import { metadataSchema } from "../../threads/directory.js";
+import { summarySchema } from "../../window/summary.js";
+import { fieldsOf } from "../formats/fields.js";
+
+/** Raised when an older release could no longer read an export correctly. */
+export const EXPORT_VERSION = 1;
+
+const text = z.string().transform(storableText);
+const time = z.iso.datetime({ offset: true }).refine((value) => !value.startsWith("0000"), "has no year");
+const count = z.int32().min(0);
+const object = z.record(z.string(), z.unknown());
+const status = z.enum(ACTION_STATUSES);
+
+const headerSchema = z.object({
+  type: z.literal("header"),
+  format: z.literal("recallgate"),
+  version: z.int().positive(),
+  of: z.enum(["tenant", "owner", "thread"]),
+  tenantId: idSchema,
+});
+
+const threadSchema = z.object({
+  type: z.literal("thread"),
+  id: idSchema,
+  lastSeq: count.max(2e9),
+  summary: summarySchema.loose().optional(),
+  notices: z.array(text).default([]),
+  metadata: metadataSchema.default({}),
+  createdAt: time,
+  updatedAt: time,
+});
+
+const recalledSchema = z.object({
+  id: idSchema,
+  kind: text,
+  threadId: idSchema.optional(),
+  space: idSchema.optional(),
+  score: z.number(),
+});
+
+/** SQL reads this value, and can't where it holds NUL or half a surrogate pair. */
+const givenSchema = z
+  .looseObject({
+    tokens: z.array(z.number()).optional(),
+    blocks: z.array(z.tuple([z.string(), z.number()])).optional(),
+    recalled: z.array(recalledSchema).optional(),
+  })
+  .refine((given) => !/\\u(0000|d[89a-f])/.test(JSON.stringify(given)), "holds NUL or half a surrogate pair");
+
+const messageSchema = z.object({
+  type: z.literal("message"),
+  threadId: idSchema,
+  id: idSchema,
+  seq: count.min(1).max(2e9),
+  role: z.enum(["user", "assistant", "tool", "system"]),
+  name: text.optional(),
+  content: contentSchema,
+  toolCalls: z.array(z.object({ id: z.string(), name: z.string(), args: object })).optional(),
+  toolCallId: z.string().optional(),
+  failed: z.boolean().optional(),
+  providerFields: object.optional(),
+  metadata: metadataSchema.optional(),
+  pinned: z.boolean().optional(),
+  abandoned: z.boolean().optional(),
+  given: givenSchema.optional(),
+  createdAt: time,
+});
+
+const blockSchema = z.object({
+  type: z.literal("block"),
+  threadId: idSchema.optional(),
+  label: z.string(),
+  description: z.string(),
+  value: z.string(),
+  limit: count,
+  readOnly: z.boolean(),
+  version: count,
+  updatedAt: time,
+});
+
+const actionSchema = z.object({
+  type: z.literal("action"),
+  id: z.uuid(),
+  threadId: idSchema,
+  batchId: z.uuid(),
+  /** Its batch is the one that the thread is waiting for. */
+  open: z.boolean(),
+  position: count,
+  turnId: text,
+  messageId: idSchema,
+  messageSeq: count,
+  tool: text,
+  args: object,
+  proposedArgs: object.optional(),
+  revision: count,
+  status,
+  why: text.optional(),
+  requires: metadataSchema,
+  approvals: z.array(text),
+  reviewer: text.optional(),
+  note: text.optional(),
+  result: contentSchema.optional(),
+  preview: text.optional(),
+  evidence: z.unknown().optional(),
+  stale: z.boolean(),
+  rerunnable: z.boolean(),
+  attempts: count,
+  createdAt: time,
+  expiresAt: time.optional(),
+  decidedAt: time.optional(),
+  finishedAt: time.optional(),
+  version: count,
+  event: text,
+  actor: text,
+  reason: text.optional(),
+});
+
+const auditSchema = z.object({
+  type: z.literal("audit"),
+  actionId: z.uuid(),
+  /** Left out once the action has been erased. */
+  threadId: idSchema.optional(),
+  at: time,
+  tool: text,
+  event: text,
+  status,
+  /** Left out where the thread's own user acted. */
+  actor: text.optional(),
+  reason: text.optional(),
+  argsBefore: object.optional(),
+  args: object.optional(),
+});
+
+const toolGrantSchema = z.object({
+  type: z.literal("toolGrant"),
+  id: z.uuid(),
+  threadId: idSchema,
+  tool: text,
+  reviewer: text,
+  createdAt: time,
+  revokedAt: time.optional(),
+});
+
+/** One line of an export. docs/data.md describes each. */
+export const recordSchema = z.discriminatedUnion("type", [
+  headerSchema,
+  z.object({ type: z.literal("owner"), kind: z.enum(["user", "space", "thread"]), name: idSchema }),
+  threadSchema,
+  messageSchema,
+  blockSchema,
+  ...memoryExportSchema.options,
+  actionSchema,
+  auditSchema,
+  toolGrantSchema,
+  z.object({ type: z.literal("end"), records: z.int() }),
+]);
+
+export type ExportRecord = z.output<typeof recordSchema>;
+export type RecordOf<Type extends ExportRecord["type"]> = Extract<ExportRecord, { type: Type }>;
+
+/** Whether a file that starts with `value` is our own export, or a part of one. */
+export function isOwnRecord(value: unknown): boolean {
+  const { type, format, threadId, seq, lastSeq, kind } = fieldsOf(value);
+  if (type === "header") return format === "recallgate";
+  return (
+    (type === "owner" && !!kind) || (type === "thread" && !!lastSeq) || (type === "message" && !!threadId && !!seq)
+  );
+}

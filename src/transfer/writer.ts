@@ -1,0 +1,141 @@
+import { type Queryable, storableText } from "../db/queryable.js";
+import { RecallgateError } from "../errors.js";
+import { idSchema } from "../ids.js";
+import { importMemories } from "../memory/store/transfer.js";
+import type { Owner, Scope } from "../threads/scope.js";
+import { insertBlock } from "./block-rows.js";
+import type { Conversation, ImportedMessage, Item } from "./formats/items.js";
+import { type Chained, MADE_ID, placeConversations, saysTheSame } from "./placement.js";
+import { BATCH, type ImportSession } from "./session.js";
+import { findStored, hashOf, holdThreads, insertMessages, keyOf, type PlacedMessage } from "./thread-rows.js";
+
+interface Progress {
+  threadId?: string;
+  /** The made id and the time of its last message so far. */
+  chain: string;
+  time?: Date;
+}
+
+/** Stores one owner's items from another product, batch by batch. */
+export interface ItemWriter {
+  add(items: Iterable<Item>): Promise<void>;
+  flush(): Promise<void>;
+}
+
+/** With `onlyThread`, the items must be one conversation, and go into that thread. */
+export function createItemWriter(session: ImportSession, owner: Owner, onlyThread?: string): ItemWriter {
+  const { tally, deps } = session;
+  const progress = new WeakMap<Conversation, Progress>();
+  const startedAt = deps.now();
+  let waiting = new Map<Conversation, Chained[]>();
+  let others: Exclude<Item, { message: unknown }>[] = [];
+  let [records, characters, conversations] = [0, 0, 0];
+
+  function begin(conversation: Conversation, place: string): Progress {
+    if (++conversations > 1 && onlyThread !== undefined) {
+      const problem = `One thread was named, and a second conversation starts at ${place}.`;
+      throw new RecallgateError("invalid_option", problem, "Leave out the thread, and each gets one of its own.");
+    }
+    const state = { threadId: onlyThread, chain: "", time: conversation.createdAt };
+    progress.set(conversation, state);
+    return state;
+  }
+
+  function addMessage(conversation: Conversation, message: ImportedMessage, place: string): void {
+    const { role, name, content, toolCalls, toolCallId, createdAt } = message;
+    const text = typeof content === "string" ? content : JSON.stringify(content);
+    const { maxMessageBytes } = deps.threadOptions;
+    if (Buffer.byteLength(text) > maxMessageBytes) {
+      tally.skip(`messages over threads.maxMessageBytes (${maxMessageBytes})`, place);
+      return;
+    }
+    const state = progress.get(conversation) ?? begin(conversation, place);
+    state.chain = MADE_ID + hashOf(state.chain, role, name, text, toolCalls, toolCallId, createdAt);
+    state.time = createdAt ?? state.time;
+    const list = waiting.get(conversation) ?? [];
+    waiting.set(conversation, list);
+    list.push({
+      ...message,
+      id: message.id !== undefined && idSchema.safeParse(message.id).success ? message.id : undefined,
+      name: name?.slice(0, 256),
+      createdAt: state.time ?? startedAt,
+      madeId: state.chain,
+    });
+    characters += text.length + (toolCalls ? JSON.stringify(toolCalls).length : 0);
+  }
+
+  async function storeMessages(tx: Queryable, scope: Scope, batch: Map<Conversation, Chained[]>): Promise<void> {
+    const unplaced = new Map([...batch].filter(([conversation]) => !progress.get(conversation)?.threadId));
+    for (const [conversation, threadId] of await placeConversations(tx, scope, unplaced)) {
+      Object.assign(progress.get(conversation) ?? {}, { threadId });
+    }
+    const threads = [...batch].map(([conversation, messages]) => ({
+      id: progress.get(conversation)?.threadId ?? "",
+      createdAt: conversation.createdAt ?? messages[0]?.createdAt,
+      metadata:
+        conversation.title === undefined ? undefined : { title: storableText(conversation.title.slice(0, 500)) },
+    }));
+    const held = await holdThreads(tx, scope, threads, tally);
+    const offered = [...batch.values()].flatMap((messages, at) =>
+      messages.map((message) => ({ threadId: threads[at]?.id ?? "", message })),
+    );
+    const stored = await findStored(
+      tx,
+      offered
+        .filter(({ threadId }) => !held.get(threadId)?.isNew)
+        .flatMap(({ threadId, message }) => [message.madeId, message.id].flatMap((id) => (id ? { threadId, id } : []))),
+    );
+    const taken = new Map<string, Chained>();
+    const fresh: PlacedMessage[] = [];
+    for (const { threadId, message } of offered) {
+      const [made, own] = [keyOf(threadId, message.madeId), keyOf(threadId, message.id ?? message.madeId)];
+      const [before, beside, thread] = [stored.get(own), taken.get(own), held.get(threadId)];
+      const isThere = stored.has(made) || taken.has(made) || (before && saysTheSame(before, message));
+      if (!thread || isThere || (beside && beside.content === message.content && beside.role === message.role))
+        continue;
+      // A source may give two messages one id. The second then gets ours.
+      const id = before || beside ? message.madeId : (message.id ?? message.madeId);
+      taken.set(keyOf(threadId, id), message);
+      fresh.push({ ...message, id, threadId, seq: ++thread.lastSeq });
+    }
+    tally.add("messages", await insertMessages(tx, scope, fresh, held), offered.length);
+  }
+
+  async function storeOthers(tx: Queryable, scope: Scope, items: typeof others): Promise<void> {
+    const memories = items.flatMap((item) => ("memory" in item ? item.memory : []));
+    if (memories.length > 0)
+      tally.add("memories", await importMemories(tx, scope, memories, startedAt), memories.length);
+    for (const item of items) {
+      if (!("block" in item)) continue;
+      const threadId = item.conversation && progress.get(item.conversation)?.threadId;
+      await holdThreads(tx, scope, threadId ? [{ id: threadId }] : [], tally);
+      await insertBlock(tx, scope.id, { ...item.block, threadId }, { tally, place: item.place });
+    }
+  }
+
+  async function flush(): Promise<void> {
+    const batch = { waiting, others, records };
+    [waiting, others, records, characters] = [new Map(), [], 0, 0];
+    if (batch.waiting.size + batch.others.length === 0) return;
+    await session.write(owner, batch.records, async (tx, scope) => {
+      await storeMessages(tx, scope, batch.waiting);
+      await storeOthers(tx, scope, batch.others);
+    });
+  }
+
+  const isFull = (times: number): boolean => records >= times * BATCH.records || characters >= times * BATCH.characters;
+
+  return {
+    flush,
+    async add(items) {
+      for (const item of items) {
+        // A conversation is placed by its opening, so a batch ends before a new one rather than just inside it.
+        const starts = "message" in item && !progress.has(item.conversation);
+        if (isFull(starts ? 0.5 : 1)) await flush();
+        if ("message" in item) addMessage(item.conversation, item.message, item.place);
+        else others.push(item);
+        records++;
+      }
+    },
+  };
+}
