@@ -26,9 +26,9 @@ function addToList(text: string, list: string[] = []): string[] {
   return [...list, ...text.split(",").map((item) => item.trim())];
 }
 
-/** A server logs each request, unless a level has been chosen. */
+/** A server logs each request, unless a level has been chosen or a person is watching the terminal. */
 function withRequestLog(options: RecallgateOptions): RecallgateOptions {
-  return process.env.RECALLGATE_LOG?.trim() ? options : { logger: "info", ...options };
+  return process.env.RECALLGATE_LOG?.trim() ? options : { ...options, logger: options.logger ?? "info" };
 }
 
 /** With no key in force nobody could sign in, so this makes one. */
@@ -83,7 +83,7 @@ export function register(program: Command): void {
             await server.close();
           }
         },
-        { worker: true, adjust: withRequestLog },
+        { worker: true, starting: "Starting the server", adjust: withRequestLog },
       );
     });
 }
