@@ -1,0 +1,80 @@
+import { createSend } from "./http.js";
+import type * as Shape from "./shapes.js";
+
+type Params = Record<string, string | number | boolean | string[] | undefined>;
+type Listing = { cursor?: string; order?: "oldest" | "newest"; limit?: number };
+type Items<Item> = { items: Item[] };
+
+/** A request that hangs would stop a live view without a word. */
+const READ_TIMEOUT_MS = 20_000;
+
+/** Relative to the page, with each value escaped as one segment. */
+function path(parts: TemplateStringsArray, ...values: string[]): string {
+  return `v1/${String.raw(parts, ...values.map(encodeURIComponent))}`;
+}
+
+function withQuery(url: string, params: Params): string {
+  const given = Object.entries(params).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]]));
+  return given.length === 0 ? url : `${url}?${new URLSearchParams(given)}`;
+}
+
+export type Api = ReturnType<typeof createApi>;
+
+/** Every request that the console makes, but for a turn's stream. */
+export function createApi(key: string, onRefused?: (why: Error) => void) {
+  const send = createSend(key, onRefused);
+
+  async function get<Answer>(url: string, params: Params = {}): Promise<Answer> {
+    return (await send(withQuery(url, params), { signal: AbortSignal.timeout(READ_TIMEOUT_MS) })).json();
+  }
+  async function call<Answer>(method: string, url: string, params: Params = {}, body?: object): Promise<Answer> {
+    const content = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
+    const response = await send(withQuery(url, params), { method, ...content });
+    return JSON.parse((await response.text()) || "null");
+  }
+  const items = async <Item>(answer: Promise<Items<Item>>): Promise<Item[]> => (await answer).items;
+
+  return {
+    send,
+    me: () => get<Shape.Me>(path`me`),
+    tools: () => items(get<Items<{ name: string; schema: unknown }>>(path`tools`)),
+
+    actions: (filter: Listing & { status?: Shape.Action["status"][]; threadId?: string }) =>
+      get<Shape.Page<Shape.Action>>(path`actions`, filter),
+    action: (id: string) => get<Shape.Action>(path`actions/${id}`),
+    decide: (id: string, decision: Shape.Decision) =>
+      call<Shape.Decided>("POST", path`actions/${id}/decision`, {}, decision),
+    settle: (id: string, settlement: { outcome: "succeeded" | "failed"; message?: string }) =>
+      call<Shape.Action>("POST", path`actions/${id}/settlement`, {}, settlement),
+    audit: (filter: Listing & { actionId?: string; tool?: string }) =>
+      get<Shape.Page<Shape.AuditEntry>>(path`audit`, filter),
+    grants: (threadId: string) => items(get<Items<Shape.Grant>>(path`threads/${threadId}/grants`)),
+    revoke: (id: string) => call("DELETE", path`grants/${id}`),
+
+    threads: (filter: Listing & { userId?: string }) => get<Shape.Page<Shape.Thread>>(path`threads`, filter),
+    messages: (threadId: string, page: Listing) =>
+      get<Shape.Page<Shape.Message>>(path`threads/${threadId}/messages`, page),
+    explain: (threadId: string, id: string) =>
+      get<Shape.ReplyExplanation>(path`threads/${threadId}/messages/${id}/explanation`),
+    forgetMessage: (threadId: string, id: string) => call("DELETE", path`threads/${threadId}/messages/${id}`),
+    deleteThread: (threadId: string) => call("DELETE", path`threads/${threadId}`),
+
+    search: (userId: string, query: string) =>
+      items(call<Items<Shape.Hit>>("POST", path`memory/search`, { userId }, { query, limit: 30 })),
+    memories: (userId: string, cursor?: string) => get<Shape.Page<Shape.Memory>>(path`memories`, { userId, cursor }),
+    history: (userId: string, id: string) => items(get<Items<Shape.Memory>>(path`memories/${id}/history`, { userId })),
+    sources: (userId: string, id: string) => items(get<Items<Shape.Source>>(path`memories/${id}/sources`, { userId })),
+    remember: (userId: string, text: string) => call<Shape.Memory>("POST", path`memories`, { userId }, { text }),
+    edit: (userId: string, id: string, text: string) =>
+      call<Shape.Memory>("PATCH", path`memories/${id}`, { userId }, { text }),
+    forget: (userId: string, id: string) => call("DELETE", path`memories/${id}`, { userId }),
+
+    blocks: (userId: string) => items(get<Items<Shape.Block>>(path`blocks`, { userId })),
+    setBlock: (userId: string, label: string, change: { value: string; expectedVersion: number }) =>
+      call<Shape.Block>("PUT", path`blocks/${label}`, { userId }, change),
+    deleteBlock: (userId: string, label: string) => call("DELETE", path`blocks/${label}`, { userId }),
+
+    export: async (userId: string) => (await send(withQuery(path`export`, { userId }))).blob(),
+    erase: (userId: string) => call<Shape.Receipt>("DELETE", path`memory`, { userId }),
+  };
+}

@@ -1,0 +1,32 @@
+// The library's own types as they arrive in JSON. Types only: none of the server's code is in the page.
+import type { Action as LedgerAction } from "../../actions/action.js";
+import type { Grant as LedgerGrant } from "../../actions/grants.js";
+import type { AuditEntry as LedgerEntry } from "../../actions/queries.js";
+import type { Evidence } from "../../memory/evidence/evidence.js";
+import type { TranscriptMessage } from "../../memory/message.js";
+import type { SearchHit } from "../../memory/search/lookup.js";
+import type { MemorySource } from "../../memory/store/read.js";
+import type { MemoryRecord } from "../../memory/store/record.js";
+import type { ApiKey } from "../../server/auth/keys.js";
+import type { ThreadInfo } from "../../threads/directory.js";
+import type { Decided as LedgerDecided } from "../../turns/actions.js";
+
+export type { Decision } from "../../actions/decision.js";
+export type { Block } from "../../memory/blocks/block.js";
+export type { Receipt } from "../../privacy/receipt.js";
+export type { Page } from "../../server/rest/paging.js";
+export type { ReplyExplanation } from "../../window/summaries.js";
+
+type Dated<Value> = Value extends Date ? string : Value;
+type Json<Shape> = { [Key in keyof Shape]: Dated<Shape[Key]> };
+
+export type Action = Omit<Json<LedgerAction>, "evidence"> & { evidence?: Evidence };
+export type Decided = Action & Pick<LedgerDecided, "reply" | "deferred">;
+export type AuditEntry = Json<LedgerEntry>;
+export type Grant = Json<LedgerGrant>;
+export type Thread = Json<Omit<ThreadInfo, "status">> & { status: string };
+export type Message = Json<TranscriptMessage>;
+export type Memory = Json<MemoryRecord>;
+export type Source = Json<MemorySource>;
+export type Hit = Json<SearchHit>;
+export type Me = Json<ApiKey> & { userId?: string; agent: { model: string; offline: boolean } };

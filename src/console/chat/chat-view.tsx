@@ -1,0 +1,71 @@
+import { type ReactNode, useEffect } from "react";
+import { newId } from "../api/new-id.js";
+import { go, href } from "../shell/route.js";
+import { useSession } from "../shell/session.js";
+import { CurrentUser } from "../shell/user-picker.js";
+import { Badge } from "../ui/badge.js";
+import { Icon } from "../ui/icon.js";
+import { isWide, Split } from "../ui/split.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { Ago } from "../ui/time.js";
+import { usePages } from "../ui/use-pages.js";
+import { LIVE_MS } from "../ui/use-query.js";
+import { counted } from "../ui/words.js";
+import { Conversation } from "./conversation.js";
+
+export function ChatView({ user, id }: { user: string; id?: string }): ReactNode {
+  const { api } = useSession();
+  const threads = usePages(user, (cursor) => api.threads({ userId: user, cursor }), 3 * LIVE_MS);
+  // A thread exists only once its first message is sent.
+  useEffect(() => {
+    if (id === undefined && isWide()) go({ view: "chat", user, id: newId() }, { replace: true });
+  }, [id, user]);
+
+  const list = (
+    <>
+      <div className="pane-tools">
+        <button type="button" className="button" onClick={() => go({ view: "chat", user, id: newId() })}>
+          <Icon name="plus" /> New conversation
+        </button>
+      </div>
+      <div className="scroll">
+        <Loaded query={threads} empty={<Empty icon="chat" title="No conversations yet" />}>
+          {(items) => (
+            <ul className="items" aria-label="Conversations">
+              {items.map((thread) => (
+                <li key={thread.id}>
+                  <a
+                    className="item"
+                    href={href({ view: "chat", user, id: thread.id })}
+                    aria-current={thread.id === id}
+                  >
+                    <bdi className="clip">{thread.title || "Untitled"}</bdi>
+                    <span className="meta">
+                      <Ago at={thread.updatedAt} />
+                      <span>{counted(thread.messages, "message")}</span>
+                      {thread.status === "interrupted" && <Badge tone="warn">Needs review</Badge>}
+                    </span>
+                  </a>
+                </li>
+              ))}
+            </ul>
+          )}
+        </Loaded>
+      </div>
+    </>
+  );
+  return (
+    <Split
+      title="Chat"
+      tools={<CurrentUser view="chat" user={user} />}
+      list={list}
+      back={id && href({ view: "chat", user })}
+    >
+      {id ? (
+        <Conversation key={id} user={user} threadId={id} onChange={threads.reload} />
+      ) : (
+        <Empty icon="chat" title="No conversation is open" />
+      )}
+    </Split>
+  );
+}

@@ -1,0 +1,92 @@
+import { type ReactNode, useEffect } from "react";
+import { failedWith } from "../api/http.js";
+import type { Message, Page } from "../api/shapes.js";
+import { useSession } from "../shell/session.js";
+import { Failure } from "../ui/notice.js";
+import { Loading } from "../ui/states.js";
+import { usePages } from "../ui/use-pages.js";
+import { LIVE_MS, useQuery } from "../ui/use-query.js";
+import { Composer } from "./composer.js";
+import { DeleteThread } from "./delete-thread.js";
+import { Reply, StoredMessage, UserMessage } from "./message.js";
+import { useTurn } from "./use-turn.js";
+import { Welcome } from "./welcome.js";
+
+const PAGE = 30;
+
+interface Props {
+  user: string;
+  threadId: string;
+  onChange(): void;
+}
+
+export function Conversation({ user, threadId, onChange }: Props): ReactNode {
+  const { api } = useSession();
+
+  function readPage(cursor?: string): Promise<Page<Message>> {
+    return api
+      .messages(threadId, { order: "newest", limit: PAGE, cursor })
+      .catch((error) =>
+        failedWith(error, "thread_not_found") ? { items: [], nextCursor: null } : Promise.reject(error),
+      );
+  }
+  // Live, because a reviewer's decision elsewhere continues the conversation.
+  const transcript = usePages(threadId, readPage, LIVE_MS);
+  const messages = transcript.data?.toReversed() ?? [];
+  const calls = messages.flatMap(({ toolCalls = [] }) => toolCalls).length;
+  const actions = useQuery(
+    threadId,
+    async () =>
+      calls === 0 ? [] : (await api.actions({ threadId, order: "newest", limit: Math.min(calls, 500) })).items,
+    LIVE_MS,
+  );
+  const reloadActions = actions.reload;
+  useEffect(() => {
+    if (calls > 0) reloadActions();
+  }, [calls, reloadActions]);
+
+  function changed(): void {
+    transcript.reload();
+    onChange();
+  }
+  const turn = useTurn(user, threadId, changed);
+  const { said, task } = turn;
+  const isStored = (id: string): boolean => messages.some((message) => message.id === id);
+  const streaming = [...turn.replies].filter(([id]) => !isStored(id));
+  const caughtUp = said !== undefined && !task.busy && !task.error && isStored(said.id) && streaming.length === 0;
+  if (caughtUp) turn.clear();
+
+  return (
+    <>
+      <div className="scroll from-end">
+        <div className="page wide conversation" role="log" aria-label="Conversation" aria-busy={task.busy}>
+          {transcript.more && (
+            <button type="button" className="button quiet more" onClick={transcript.more}>
+              Show earlier messages
+            </button>
+          )}
+          {!transcript.data && !transcript.error && <Loading />}
+          {transcript.data?.length === 0 && !said && <Welcome />}
+          {messages.map((message) => (
+            <StoredMessage
+              key={message.id}
+              {...{ threadId, message }}
+              actions={actions.data ?? []}
+              warnings={turn.warnings.get(message.id)}
+            />
+          ))}
+          {said && !isStored(said.id) && <UserMessage text={said.text} />}
+          {streaming.map(([id, text]) => (
+            <Reply key={id} text={text} />
+          ))}
+          {task.busy && streaming.length === 0 && <p className="typing">Working…</p>}
+          <Failure error={task.error} retry={turn.retry} />
+          <Failure error={transcript.error ?? actions.error} retry={transcript.reload} />
+        </div>
+      </div>
+      <Composer busy={task.busy} paused={actions.data?.some(({ status }) => status === "pending")} onSend={turn.send}>
+        {messages.length > 0 && <DeleteThread {...{ user, threadId }} onDeleted={onChange} />}
+      </Composer>
+    </>
+  );
+}

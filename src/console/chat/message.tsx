@@ -1,0 +1,88 @@
+import type { ReactNode } from "react";
+import type { Action, Message } from "../api/shapes.js";
+import { Status, summaryOf } from "../inbox/status.js";
+import { href } from "../shell/route.js";
+import { Exact } from "../ui/exact.js";
+import { Notice } from "../ui/notice.js";
+import { contentText } from "../ui/words.js";
+import { PromptPicture } from "./prompt-picture.js";
+
+export function UserMessage({ text }: { text: string }): ReactNode {
+  return (
+    <p className="said text" dir="auto">
+      {text}
+    </p>
+  );
+}
+
+/** Plain text, never Markdown: an image or a link that a model was talked into writing would carry data out. */
+export function Reply({ text, aside, children }: { text: string; aside?: ReactNode; children?: ReactNode }): ReactNode {
+  return (
+    <div className="reply">
+      <div className="stack">
+        {text && (
+          <p className="text" dir="auto">
+            {text}
+          </p>
+        )}
+        {children}
+      </div>
+      {aside}
+    </div>
+  );
+}
+
+function Call({ name, args, action }: { name: string; args: Action["args"]; action?: Action }): ReactNode {
+  return (
+    <div className="card call">
+      <div className="row">
+        <strong>
+          <Exact text={name} />
+        </strong>
+        {action && <Status status={action.status} />}
+        {action && (
+          <a className="aside" href={href({ view: "inbox", id: action.id })}>
+            {action.status === "pending" ? "Review" : "Details"}
+          </a>
+        )}
+      </div>
+      <p className="clip muted">
+        <Exact text={summaryOf(action?.args ?? args)} />
+      </p>
+    </div>
+  );
+}
+
+interface Props {
+  threadId: string;
+  message: Message;
+  actions: Action[];
+  warnings?: string[];
+}
+
+export function StoredMessage({ threadId, message, actions, warnings = [] }: Props): ReactNode {
+  const { id, role, name, content, toolCalls = [], abandoned } = message;
+  const text = contentText(content);
+  if (abandoned || role === "tool" || role === "system") {
+    const label = role === "tool" ? `Result of ${name ?? "a tool"}` : "System message";
+    return (
+      <details className="folded">
+        <summary>
+          <Exact text={abandoned ? "A message left behind by a fork" : label} />
+        </summary>
+        <div className="card output">
+          <Exact text={text} />
+        </div>
+      </details>
+    );
+  }
+  if (role === "user") return <UserMessage text={text} />;
+  return (
+    <Reply text={text} aside={<PromptPicture threadId={threadId} messageId={id} />}>
+      {toolCalls.map((call) => (
+        <Call key={call.id} {...call} action={actions.find((action) => action.id === call.id)} />
+      ))}
+      {warnings.length > 0 && <Notice tone="warn">{warnings.join(" ")}</Notice>}
+    </Reply>
+  );
+}

@@ -1,0 +1,82 @@
+import type { ReactNode } from "react";
+import { failedWith } from "../api/http.js";
+import type { ReplyExplanation } from "../api/shapes.js";
+import { useSession } from "../shell/session.js";
+import { Failure } from "../ui/notice.js";
+import { useQuery } from "../ui/use-query.js";
+import { capitalized, counted } from "../ui/words.js";
+
+/** How many recalled items show before the rest is folded. */
+const SHOWN = 2;
+
+function TokenBar({ parts }: Pick<ReplyExplanation, "parts">): ReactNode {
+  const used = parts.filter(({ tokens }) => tokens > 0);
+  return (
+    <>
+      <div className="token-bar" aria-hidden>
+        {used.map(({ name, tokens }) => (
+          <span key={name} data-part={name} style={{ flexGrow: tokens }} title={`${name}: ${tokens}`} />
+        ))}
+      </div>
+      <ul className="legend" aria-label="Tokens by part">
+        {used.map(({ name, tokens }) => (
+          <li key={name} data-part={name}>
+            {capitalized(name)} <b>{tokens.toLocaleString()}</b>
+          </li>
+        ))}
+      </ul>
+    </>
+  );
+}
+
+function Recalled({ recalled }: Pick<ReplyExplanation, "recalled">): ReactNode {
+  return (
+    <ul className="recalled" aria-label="Recalled">
+      {recalled.map(({ id, kind, threadId, space, text, score }) => (
+        <li key={`${kind} ${threadId} ${id}`}>
+          <b title="Score">{score.toFixed(2)}</b>
+          <span className="clamp">
+            <span className="muted">{space ? `${capitalized(kind)} in ${space}` : capitalized(kind)}</span>{" "}
+            {text === null ? <em>since deleted</em> : <bdi>{text}</bdi>}
+          </span>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+/** What a reply was given. */
+export function PromptPicture({ threadId, messageId }: { threadId: string; messageId: string }): ReactNode {
+  const { api } = useSession();
+  const { data, error, reload } = useQuery(messageId, () => api.explain(threadId, messageId));
+  // An imported reply had no prompt here.
+  if (!data) return failedWith(error, "not_found") ? null : <Failure error={error} retry={reload} />;
+  const { tokens, budget, parts, recalled, messages } = data;
+  const trimmed = [
+    messages.cut > 0 && `${messages.cut} shortened`,
+    messages.omitted > 0 && `${messages.omitted} left out`,
+  ];
+  return (
+    <figure className="card prompt" aria-label="This reply's prompt">
+      <figcaption className="row spread">
+        <strong>Prompt</strong>
+        <span className="muted">
+          {tokens.toLocaleString()} of {counted(budget, "token")}
+        </span>
+      </figcaption>
+      <TokenBar parts={parts} />
+      {trimmed.some(Boolean) && <p className="muted">Messages: {trimmed.filter(Boolean).join(", ")}.</p>}
+      {recalled.length === 0 ? (
+        <p className="muted">Nothing was recalled.</p>
+      ) : (
+        <Recalled recalled={recalled.slice(0, SHOWN)} />
+      )}
+      {recalled.length > SHOWN && (
+        <details>
+          <summary>{recalled.length - SHOWN} more recalled</summary>
+          <Recalled recalled={recalled.slice(SHOWN)} />
+        </details>
+      )}
+    </figure>
+  );
+}

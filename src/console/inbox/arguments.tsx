@@ -1,0 +1,90 @@
+import type { ReactNode } from "react";
+import type { ArgumentEvidence } from "../../memory/evidence/evidence.js";
+import type { Action } from "../api/shapes.js";
+import { Exact, valueText } from "../ui/exact.js";
+import { EvidenceQuote, Origin } from "./evidence.js";
+import type { Field } from "./fields.js";
+
+const isPartOf = (name: string, { path }: ArgumentEvidence): boolean =>
+  path === name || path.startsWith(`${name}.`) || path.startsWith(`${name}[`);
+
+function Sources({ found }: { found: ArgumentEvidence }): ReactNode {
+  const quotes = found.foundIn.map((item) => (
+    <EvidenceQuote key={`${item.kind} ${item.threadId} ${item.id}`} item={item} />
+  ));
+  return (
+    <>
+      {quotes[0]}
+      {quotes.length > 1 && (
+        <details>
+          <summary>Also in {quotes.length - 1} more</summary>
+          {quotes.slice(1)}
+        </details>
+      )}
+    </>
+  );
+}
+
+function Argument({ action, field: { name, description, value } }: { action: Action; field: Field }): ReactNode {
+  const evidence = action.evidence?.arguments.filter((found) => isPartOf(name, found)) ?? [];
+  const whole = evidence.find((found) => found.path === name && found.value === String(value));
+  const proposed = action.proposedArgs?.[name];
+  const edited = action.proposedArgs !== undefined && JSON.stringify(proposed) !== JSON.stringify(value);
+  if (value === undefined && !edited) return null;
+  return (
+    <div className="argument">
+      <dt>
+        <Exact text={name} />
+        {description && <small>{description}</small>}
+      </dt>
+      <dd>
+        <div className="row spread">
+          <span className={typeof value === "object" ? "value json" : "value"}>
+            {value === undefined ? <em className="muted">left out</em> : <Exact text={valueText(value)} />}
+          </span>
+          {whole && <Origin origin={whole.origin} />}
+        </div>
+        {edited && (
+          <p className="muted">
+            The agent proposed{" "}
+            {proposed === undefined ? (
+              "none"
+            ) : (
+              <del>
+                <Exact text={valueText(proposed)} />
+              </del>
+            )}
+          </p>
+        )}
+        {whole && <Sources found={whole} />}
+        {evidence
+          .filter((found) => found !== whole)
+          .map((found) => (
+            <div key={`${found.path} ${found.value}`} className="part">
+              <div className="row spread">
+                <code className="clip grow">
+                  <Exact text={found.path === name ? found.value : `${found.path}: ${found.value}`} />
+                </code>
+                <Origin origin={found.origin} />
+              </div>
+              <Sources found={found} />
+            </div>
+          ))}
+      </dd>
+    </div>
+  );
+}
+
+/** Every argument in full. Nothing is folded or cut, because what is hidden would be approved unread. */
+export function Arguments({ action, fields }: { action: Action; fields: Field[] }): ReactNode {
+  if (Object.keys({ ...action.args, ...action.proposedArgs }).length === 0) {
+    return <p className="card output muted">It is called with no arguments.</p>;
+  }
+  return (
+    <dl className="card rows">
+      {fields.map((field) => (
+        <Argument key={field.name} action={action} field={field} />
+      ))}
+    </dl>
+  );
+}

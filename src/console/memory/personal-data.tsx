@@ -1,0 +1,87 @@
+import { type ReactNode, useState } from "react";
+import type { Receipt } from "../api/shapes.js";
+import { useSession } from "../shell/session.js";
+import { Confirm } from "../ui/confirm.js";
+import { Icon } from "../ui/icon.js";
+import { Failure, Notice } from "../ui/notice.js";
+import { useTask } from "../ui/use-task.js";
+
+/** Long enough for the browser to have started saving. */
+const KEEP_URL_MS = 60_000;
+
+function save(content: Blob, name: string): void {
+  const href = URL.createObjectURL(content);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  window.setTimeout(() => URL.revokeObjectURL(href), KEEP_URL_MS);
+}
+
+function describe(receipt: Receipt): string {
+  const taken = Object.entries(receipt).filter(([, count]) => count > 0);
+  return taken.map(([what, count]) => `${what}: ${count.toLocaleString()}`).join(", ") || "There was nothing to erase.";
+}
+
+export function PersonalData({ user }: { user: string }): ReactNode {
+  const { api, me, signOut } = useSession();
+  const exporting = useTask();
+  const [asking, setAsking] = useState(false);
+  const [receipt, setReceipt] = useState<Receipt>();
+  const fileName = `recallgate-${user.replace(/[^\p{L}\p{N}_-]+/gu, "_")}.jsonl`;
+
+  async function erase(): Promise<void> {
+    const erased = await api.erase(user);
+    // A user's own key goes with the rest.
+    if (me.role === "user") signOut(`Everything was erased, and your key with it (${describe(erased)}).`);
+    else setReceipt(erased);
+  }
+
+  return (
+    <>
+      {receipt && (
+        <Notice tone="good" title="Erased">
+          {describe(receipt)}
+        </Notice>
+      )}
+      <Failure error={exporting.error} />
+      <div className="card rows">
+        <div className="setting">
+          <div>
+            <h3>Export</h3>
+            <p className="muted">
+              Conversations, memories and blocks in one file, which <code>recallgate import</code> reads back.
+            </p>
+          </div>
+          <button
+            type="button"
+            className="button"
+            disabled={exporting.busy}
+            onClick={() => exporting.run(async () => save(await api.export(user), fileName))}
+          >
+            <Icon name="download" /> {exporting.busy ? "Exporting…" : "Download"}
+          </button>
+        </div>
+        <div className="setting">
+          <div>
+            <h3>Erase</h3>
+            <p className="muted">
+              Removes this user from every table. The audit trail keeps that actions happened, without their content.
+            </p>
+          </div>
+          <button type="button" className="button danger" onClick={() => setAsking(true)}>
+            <Icon name="trash" /> Erase…
+          </button>
+        </div>
+      </div>
+      {asking && (
+        <Confirm
+          title="Erase this user?"
+          verb="Erase everything"
+          phrase={user}
+          onConfirm={erase}
+          onClose={() => setAsking(false)}
+        >
+          <p>Every conversation, memory, block, action and key of theirs goes. This can't be undone.</p>
+        </Confirm>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,70 @@
+import type { ReactNode } from "react";
+import type { Memory } from "../api/shapes.js";
+import { href } from "../shell/route.js";
+import { useSession } from "../shell/session.js";
+import { Exact } from "../ui/exact.js";
+import { Quote } from "../ui/quote.js";
+import { Section } from "../ui/section.js";
+import { Loaded } from "../ui/states.js";
+import { dayOf } from "../ui/time.js";
+import { useQuery } from "../ui/use-query.js";
+import { capitalized, contentText } from "../ui/words.js";
+
+const ORIGINS: Record<Memory["origin"], string> = {
+  stated: "Written directly",
+  tool: "Saved by the agent",
+  extracted: "Drawn from a conversation",
+  action: "Learned from an action",
+  document: "From a document",
+  imported: "Imported",
+};
+
+function Version({ version: { text, origin, validFrom, validTo, endReason } }: { version: Memory }): ReactNode {
+  return (
+    <li>
+      <p className={validTo ? "muted" : undefined}>
+        <Exact text={text} />
+      </p>
+      <p className="meta">
+        <strong>{validTo ? capitalized(endReason ?? "ended") : "Current"}</strong>
+        <span>{validTo ? `${dayOf(validFrom)} to ${dayOf(validTo)}` : `Since ${dayOf(validFrom)}`}</span>
+        <span>{ORIGINS[origin]}</span>
+      </p>
+    </li>
+  );
+}
+
+/** Every version of a memory, and the messages that it came from. */
+export function Provenance({ user, id }: { user: string; id: string }): ReactNode {
+  const { api } = useSession();
+  const history = useQuery(id, () => api.history(user, id));
+  const sources = useQuery(id, () => api.sources(user, id));
+  return (
+    <div className="provenance">
+      <Section title="History">
+        <Loaded query={history}>
+          {(versions) => (
+            <ol className="timeline">
+              {versions.map((version) => (
+                <Version key={version.id} version={version} />
+              ))}
+            </ol>
+          )}
+        </Loaded>
+      </Section>
+      <Section title="Sources">
+        <Loaded query={sources} empty={<p className="muted">It came from no message.</p>}>
+          {(messages) =>
+            messages.map(({ id: messageId, threadId, role, content, createdAt }) => (
+              <Quote key={`${threadId} ${messageId}`} text={contentText(content)}>
+                <span>Message from {role}</span>
+                <span>{dayOf(createdAt)}</span>
+                <a href={href({ view: "chat", user, id: threadId })}>Open conversation</a>
+              </Quote>
+            ))
+          }
+        </Loaded>
+      </Section>
+    </div>
+  );
+}

@@ -1,0 +1,67 @@
+import { type ReactNode, useEffect, useState } from "react";
+import { AuditView } from "../audit/audit-view.js";
+import { ChatView } from "../chat/chat-view.js";
+import { InboxView } from "../inbox/inbox-view.js";
+import { MemoryView } from "../memory/memory-view.js";
+import { Icon } from "../ui/icon.js";
+import { usePages } from "../ui/use-pages.js";
+import { LIVE_MS } from "../ui/use-query.js";
+import { capitalized } from "../ui/words.js";
+import { Account } from "./account.js";
+import { Boundary } from "./boundary.js";
+import { Brand } from "./brand.js";
+import { viewsOf } from "./roles.js";
+import { href, useRoute } from "./route.js";
+import { useSession } from "./session.js";
+import { ChooseUser } from "./user-picker.js";
+
+export function Shell(): ReactNode {
+  const { api, me } = useSession();
+  const route = useRoute();
+  const views = viewsOf(me);
+  const view = views.find((name) => name === route.view) ?? views[0];
+  const id = view === route.view ? route.id : undefined;
+
+  // Chat and Memory stay with the same person while the inbox is visited in between.
+  const [lastUser, setLastUser] = useState(route.user);
+  if (route.user && route.user !== lastUser) setLastUser(route.user);
+  const user = me.userId ?? route.user;
+
+  const waiting = usePages("waiting", (cursor) => api.actions({ status: ["pending", "unknown"], cursor }), LIVE_MS);
+  const count = waiting.data?.length ? `${waiting.data.length}${waiting.more ? "+" : ""}` : "";
+  useEffect(() => {
+    document.title = `${count && `(${count}) `}${capitalized(view)} · Recallgate`;
+  }, [count, view]);
+
+  function content(): ReactNode {
+    if (view === "inbox") return <InboxView waiting={waiting} id={id} />;
+    if (view === "audit") return <AuditView />;
+    if (user === undefined) return <ChooseUser view={view} />;
+    return view === "chat" ? <ChatView user={user} id={id} /> : <MemoryView user={user} />;
+  }
+
+  return (
+    <div className="shell">
+      <header className="masthead">
+        <Brand />
+      </header>
+      <nav aria-label="Main">
+        {views.map((name) => (
+          <a
+            key={name}
+            href={href({ view: name, user: name === "chat" || name === "memory" ? lastUser : undefined })}
+            aria-current={name === view ? "page" : undefined}
+          >
+            <Icon name={name} />
+            {capitalized(name)}
+            {name === "inbox" && count && <span className="count">{count}</span>}
+          </a>
+        ))}
+      </nav>
+      <main>
+        <Boundary key={`${view} ${user}`}>{content()}</Boundary>
+      </main>
+      <Account />
+    </div>
+  );
+}

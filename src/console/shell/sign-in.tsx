@@ -1,0 +1,61 @@
+import { type ReactNode, useState } from "react";
+import { createApi } from "../api/api.js";
+import { Form } from "../ui/form.js";
+import { Failure, Notice } from "../ui/notice.js";
+import { useTask } from "../ui/use-task.js";
+import { Brand } from "./brand.js";
+import { storeKey } from "./stored-key.js";
+
+interface Props {
+  /** Why the last session ended, if the person didn't just sign out. */
+  why?: Error | string;
+  onSignIn(key: string): void;
+}
+
+export function SignIn({ why, onSignIn }: Props): ReactNode {
+  const [typed, setTyped] = useState("");
+  const [stay, setStay] = useState(false);
+  const task = useTask();
+
+  async function signIn(): Promise<void> {
+    // People paste the whole sign-in link too.
+    const key = typed.replace(/^.*#key=/, "").trim();
+    await createApi(key).me();
+    storeKey(key, stay);
+    onSignIn(key);
+  }
+
+  return (
+    <main className="gate">
+      <Brand />
+      <Form label="Sign in" className="card stack" focus onSubmit={() => task.run(signIn)}>
+        <div>
+          <h1>Sign in</h1>
+          <p className="muted">Review what the agent wants to do, and see what it remembers.</p>
+        </div>
+        <label className="field">
+          <span>API key</span>
+          <input
+            type="password"
+            autoComplete="current-password"
+            required
+            value={typed}
+            onChange={({ target }) => setTyped(target.value)}
+          />
+        </label>
+        <label className="check">
+          <input type="checkbox" checked={stay} onChange={({ target }) => setStay(target.checked)} />
+          Stay signed in on this device
+        </label>
+        {typeof why === "string" && <Notice tone="good">{why}</Notice>}
+        <Failure error={task.error ?? (why instanceof Error ? why : undefined)} />
+        <button type="submit" className="button primary" disabled={task.busy}>
+          Sign in
+        </button>
+      </Form>
+      <p className="muted">
+        No key yet? Whoever runs this server can make one with <code>recallgate keys create</code>.
+      </p>
+    </main>
+  );
+}

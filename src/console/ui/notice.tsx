@@ -1,0 +1,41 @@
+import type { ReactNode } from "react";
+import { visible } from "../../actions/visible.js";
+import type { Tone } from "./badge.js";
+import { Icon } from "./icon.js";
+
+const ICONS = { neutral: "info", info: "info", good: "check", warn: "warning", bad: "warning" } as const;
+
+interface Props {
+  tone: Tone;
+  title?: ReactNode;
+  /** A button or link at its end. */
+  action?: ReactNode;
+  children?: ReactNode;
+}
+
+export function Notice({ tone, title, action, children }: Props): ReactNode {
+  return (
+    <div className={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
+      <Icon name={ICONS[tone]} />
+      <div className="grow">
+        {title && <strong>{title}</strong>}
+        {children && <div>{children}</div>}
+      </div>
+      {action}
+    </div>
+  );
+}
+
+export function Failure({ error, retry }: { error?: Error; retry?: () => void }): ReactNode {
+  if (!error) return null;
+  const action = retry && (
+    <button type="button" className="button small" onClick={retry}>
+      Try again
+    </button>
+  );
+  return (
+    <Notice tone="bad" action={action}>
+      {visible(error.message)}
+    </Notice>
+  );
+}

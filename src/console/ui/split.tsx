@@ -1,0 +1,38 @@
+import type { ReactNode } from "react";
+import { Icon } from "./icon.js";
+
+/** Whether list and detail fit side by side. It matches the breakpoint in layout.css. */
+export const isWide = (): boolean => window.matchMedia("(min-width: 861px)").matches;
+
+interface Props {
+  title: string;
+  /** Beside the title. */
+  tools?: ReactNode;
+  list: ReactNode;
+  /** Where "back" leads. While it is set, a phone shows the detail and not the list. */
+  back?: string;
+  children: ReactNode;
+}
+
+/** A list beside the detail of one of its items. */
+export function Split({ title, tools, list, back, children }: Props): ReactNode {
+  return (
+    <div className={back ? "split opened" : "split"}>
+      <div className="list-pane">
+        <header className="pane-head">
+          <h1>{title}</h1>
+          {tools}
+        </header>
+        {list}
+      </div>
+      <div className="detail-pane">
+        {back && (
+          <a className="back" href={back}>
+            <Icon name="back" /> {title}
+          </a>
+        )}
+        {children}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,45 @@
+import { type ReactNode, useEffect, useState } from "react";
+import { Badge } from "./badge.js";
+
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+const DAY = 24 * HOUR;
+
+function useNow(): number {
+  const [, setTick] = useState(0);
+  useEffect(() => {
+    const timer = window.setInterval(() => setTick((tick) => tick + 1), 15_000);
+    return () => window.clearInterval(timer);
+  }, []);
+  return Date.now();
+}
+
+/** Rounded down, so that a deadline never looks further off than it is. */
+function span(ms: number): string {
+  if (ms < HOUR) return `${Math.floor(ms / MINUTE)} min`;
+  return ms < 2 * DAY ? `${Math.floor(ms / HOUR)} h` : `${Math.floor(ms / DAY)} days`;
+}
+
+export const dayOf = (at: string): string => new Date(at).toLocaleDateString(undefined, { dateStyle: "medium" });
+export const momentOf = (at: string): string =>
+  new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+export function Ago({ at }: { at: string }): ReactNode {
+  const age = useNow() - Date.parse(at);
+  return (
+    <time dateTime={at} title={momentOf(at)}>
+      {Math.abs(age) > 7 * DAY ? dayOf(at) : age < MINUTE ? "just now" : `${span(age)} ago`}
+    </time>
+  );
+}
+
+export function Deadline({ at }: { at: string }): ReactNode {
+  const left = Date.parse(at) - useNow();
+  return (
+    <Badge tone={left < 15 * MINUTE ? "bad" : "neutral"} icon="clock">
+      <time dateTime={at} title={momentOf(at)}>
+        {left <= 0 ? "Deadline passed" : `Expires in ${left < MINUTE ? "under a minute" : span(left)}`}
+      </time>
+    </Badge>
+  );
+}
