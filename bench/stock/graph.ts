@@ -46,9 +46,14 @@ export function stockGraph({ model, tools, saver, maxTokens }: StockParts) {
     .addNode("trim", ({ messages }) =>
       overBudget(messages) ? { messages: oldest(messages).map(({ id = "" }) => new RemoveMessage({ id })) } : {},
     )
-    .addNode("propose", async ({ messages, summary }) => ({
-      messages: [await agent.invoke([new SystemMessage(`You are a careful assistant. ${summary}`), ...messages])],
-    }))
+    .addNode("propose", async ({ messages, summary }) => {
+      const { content, tool_calls } = await agent.invoke([
+        new SystemMessage(`You are a careful assistant. ${summary}`),
+        ...messages,
+      ]);
+      // The scripted server repeats one id, which a good server wouldn't, and this graph shouldn't suffer for it.
+      return { messages: [new AIMessage({ content, tool_calls })] };
+    })
     .addNode("human_review", ({ messages }) => {
       const calls = callsOf(messages);
       const { decisions } = interrupt<object, { decisions: Decision[] }>({ actionRequests: calls });
