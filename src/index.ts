@@ -25,6 +25,7 @@ export type { ThreadFilter, ThreadInfo, Threads } from "./threads/directory.js";
 export type { OwnerSelector } from "./threads/scope.js";
 export { type EmailOptions, emailTool } from "./tools/email.js";
 export { fileTools } from "./tools/files/tools.js";
+export { OutcomeUnknownError } from "./tools/outcome-unknown.js";
 export { type ActionContext, actionContext, type ToolTraits } from "./tools/traits.js";
 export type { Actions, Decided, DecideOptions } from "./turns/actions.js";
 export { type Memory, toolMemory } from "./turns/memory.js";

@@ -11,7 +11,9 @@ import { searchOptionsSchema } from "./memory/search/options.js";
 import { embeddingsOptionSchema } from "./models/embeddings/resolve.js";
 import { modelOptionsSchema } from "./models/options.js";
 import { retentionOptionsSchema } from "./privacy/retention.js";
+import { telemetryOptionsSchema } from "./telemetry/options.js";
 import { threadOptionsSchema } from "./threads/options.js";
+import { mcpServersSchema } from "./tools/mcp/options.js";
 import { windowOptionsSchema } from "./window/options.js";
 
 const DEFAULT_INSTRUCTIONS =
@@ -49,6 +51,8 @@ const optionsSchema = z.strictObject({
   embeddings: embeddingsOptionSchema,
   search: searchOptionsSchema.prefault({}),
   tools: z.array(toolSchema).default([]),
+  /** MCP servers by name. Their tools are called `SERVER__TOOL`, and go through the policy like any other. */
+  mcpServers: mcpServersSchema,
   /** The only folder that the file tools may touch, or false for no file tools. Default: `RECALLGATE_WORKSPACE`. */
   workspace: z.union([z.string().min(1), z.literal(false)]).optional(),
   /** Which of the memory tools and `ask_human` the agent gets. Default: all that the budget has room for. */
@@ -65,6 +69,7 @@ const optionsSchema = z.strictObject({
   threads: threadOptionsSchema.prefault({}),
   retention: retentionOptionsSchema.prefault({}),
   jobs: jobsOptionsSchema.prefault({}),
+  telemetry: telemetryOptionsSchema,
   /** A pino-like logger, or the level of ours. Default: `RECALLGATE_LOG`, else "warn". */
   logger: z
     .union([z.enum(LOG_LEVELS), z.custom<Logger>((value) => hasMethods(value, "debug", "info", "warn", "error"))])

@@ -16,6 +16,7 @@ import { contextSizeOf, describeModel, isOfflineModel } from "./models/describe.
 import { parseOptions, type RecallgateOptions, type Settings } from "./options.js";
 import { createEraseTenant, type EraseTenant, erasureHandlers } from "./privacy/erasure.js";
 import { retentionJobs } from "./privacy/retention.js";
+import { createTelemetry } from "./telemetry/telemetry.js";
 import { FencedSaver } from "./threads/checkpointer.js";
 import { createThreads, type Threads } from "./threads/directory.js";
 import { createLeases } from "./threads/lease.js";
@@ -24,6 +25,7 @@ import { askHumanTool } from "./tools/ask-human.js";
 import { blockTools } from "./tools/blocks.js";
 import { withBuiltIns } from "./tools/built-in.js";
 import { historyTools } from "./tools/history.js";
+import { type McpTools, openMcpTools } from "./tools/mcp/tools.js";
 import { createToolbox } from "./tools/toolbox.js";
 import { type Actions, createActions } from "./turns/actions.js";
 import { createMemory, type Memory } from "./turns/memory.js";
@@ -63,16 +65,20 @@ const VACUUM_JOB = { name: "db.vacuum", everyMs: 600_000 };
 
 function wire(
   settings: Settings,
-  { logger, now, model, embedder, tools }: Resolved,
+  { env, logger, now, model, embedder: plainEmbedder, tools }: Resolved,
   db: Database,
   graph: () => AgentGraph,
 ): GraphDeps {
+  const telemetry = createTelemetry({ options: settings.telemetry, env, db, logger, now });
+  const embedder = telemetry.embedder(plainEmbedder);
   const callerOf = (models: BaseChatModel[]): GraphDeps["caller"] =>
-    createModelCaller({ models, options: settings.modelCalls, logger });
+    telemetry.caller(createModelCaller({ models, options: settings.modelCalls, logger }), models);
   const chatModels = [model, ...settings.fallbackModels];
   const backgroundModels = [settings.summaryModel ?? chatModels].flat().filter((one) => !isOfflineModel(one));
   const complete = backgroundModels.length > 0 ? callerOf(backgroundModels).complete : undefined;
-  const search = createSearch({ db, embedder, options: settings.search, logger, complete, countTokens, now });
+  const search = telemetry.search(
+    createSearch({ db, embedder, options: settings.search, logger, complete, countTokens, now }),
+  );
 
   const contextSize = contextSizeOf(model);
   const budget = promptBudget(settings.window, contextSize);
@@ -82,30 +88,35 @@ function wire(
     askHumanTool(),
   ];
   const wanted = settings.builtInTools ?? (model.bindTools ? undefined : false);
-  const toolbox = createToolbox(withBuiltIns(tools, optional, { wanted, budget }), {
-    timeoutMs: settings.toolTimeoutMs,
-    maxResultBytes: settings.threads.maxMessageBytes,
-  });
+  const toolbox = telemetry.toolbox(
+    createToolbox(withBuiltIns(tools, optional, { wanted, budget }), {
+      timeoutMs: settings.toolTimeoutMs,
+      maxResultBytes: settings.threads.maxMessageBytes,
+    }),
+  );
 
   const { instructions, maxSteps, requireActionId, policy } = settings;
   const leases = createLeases({ db, options: settings.threads, logger });
   const deps: GraphDeps = {
-    ...{ db, logger, now, leases, search, toolbox, maxSteps, requireActionId },
+    ...{ db, logger, now, leases, search, toolbox, telemetry, maxSteps, requireActionId },
     threadOptions: settings.threads,
     saver: new FencedSaver(db, leases),
     caller: callerOf(chatModels),
-    window: createWindow({
-      options: settings.window,
-      instructions,
-      tools: toolbox.definitions,
-      contextSize,
-      complete,
-      logger,
-      now,
-    }),
+    window: telemetry.window(
+      createWindow({
+        options: settings.window,
+        instructions,
+        tools: toolbox.definitions,
+        contextSize,
+        complete,
+        logger,
+        now,
+      }),
+    ),
     notifier: createNotifier(db, settings.notify),
-    rule: ({ tool, args, threadId, tenantId, userId }) =>
+    rule: telemetry.rule(({ tool, args, threadId, tenantId, userId }) =>
       applyRule(ruleFor(policy, tool) ?? toolbox.find(tool)?.defaultPolicy, { tool, args, threadId, tenantId, userId }),
+    ),
     refreshThread: (threadId) => refreshThread(graph(), threadId),
     dropCaches: () => deps.window.dropCache(),
     memoryFor: (scope) => createMemory(deps, fixedScopeRef(scope)),
@@ -114,26 +125,31 @@ function wire(
   return deps;
 }
 
-async function start(settings: Settings, resolved: Resolved, db: Database): Promise<Recallgate> {
+async function start(settings: Settings, resolved: Resolved, db: Database, mcp: McpTools): Promise<Recallgate> {
   const { logger, model, embedder } = resolved;
-  const deps = wire(settings, resolved, db, (): AgentGraph => graph);
+  const deps = wire(settings, { ...resolved, tools: [...resolved.tools, ...mcp.tools] }, db, (): AgentGraph => graph);
   const { graph, close: closeGraph } = createGraph(deps);
   const retention = retentionJobs(deps, settings.retention);
+  const recurring = [SWEEP_JOB, VACUUM_JOB, ...retention.recurring];
   const queue = createQueue({
     db,
     logger,
     options: settings.jobs,
-    recurring: [SWEEP_JOB, VACUUM_JOB, ...retention.recurring],
-    handlers: {
-      ...resumeHandlers(deps, graph),
-      ...deps.notifier.handlers,
-      ...deps.search.handlers,
-      ...erasureHandlers(deps),
-      ...retention.handlers,
-      [VACUUM_JOB.name]: () => vacuum(db),
-    },
+    recurring,
+    handlers: deps.telemetry.jobs(
+      {
+        ...resumeHandlers(deps, graph),
+        ...deps.notifier.handlers,
+        ...deps.search.handlers,
+        ...erasureHandlers(deps),
+        ...retention.handlers,
+        [VACUUM_JOB.name]: () => vacuum(db),
+      },
+      recurring,
+    ),
   });
   await queue.start();
+  deps.telemetry.start();
 
   let closing: Promise<void> | undefined;
   return {
@@ -156,6 +172,7 @@ async function start(settings: Settings, resolved: Resolved, db: Database): Prom
       closing ??= queue
         .stop()
         .then(closeGraph)
+        .finally(() => Promise.all([mcp.close(), deps.telemetry.close()]))
         .finally(() => db.close());
       return closing;
     },
@@ -167,10 +184,12 @@ export async function openRecallgate(options: RecallgateOptions = {}): Promise<R
   const settings = parseOptions(options);
   const resolved = await resolveEnvironment(settings);
   const db = await openDatabase(resolved.database, { logger: resolved.logger, onProgress: settings.onProgress });
+  let mcp: McpTools | undefined;
   try {
-    return await start(settings, resolved, db);
+    mcp = await openMcpTools(settings.mcpServers, resolved.logger);
+    return await start(settings, resolved, db, mcp);
   } catch (error) {
-    await db.close();
+    await Promise.all([mcp?.close(), db.close()]);
     throw error;
   }
 }

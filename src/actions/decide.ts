@@ -1,5 +1,6 @@
 import type { Database, Queryable } from "../db/queryable.js";
 import { RecallgateError } from "../errors.js";
+import type { Telemetry } from "../telemetry/telemetry.js";
 import type { Toolbox } from "../tools/toolbox.js";
 import { type Action, type Args, isPending, type Requirements } from "./action.js";
 import { ANONYMOUS, checkAuthority, type Reviewer, stricter } from "./authority.js";
@@ -13,6 +14,7 @@ import { isPlainReview, requirementsOf } from "./screening.js";
 export interface DecideDeps {
   db: Database;
   toolbox: Toolbox;
+  telemetry: Telemetry;
   rule(action: Pick<Action, "tool" | "args" | "threadId" | "tenantId" | "userId">): Promise<Ruling>;
   now(): Date;
 }
@@ -126,8 +128,10 @@ async function apply(
 }
 
 /** Records decisions on actions of one thread: all of them, or none. The first decision on an action wins. */
-export async function recordDecisions(deps: DecideDeps, bound: readonly Bound[], who: Reviewer): Promise<Action[]> {
-  for (const one of bound) checkOpen(one.action, one, deps.now());
-  const edits = await Promise.all(bound.map((one) => checkEdit(deps, one)));
-  return deps.db.transaction((tx) => apply(tx, bound, edits, who, deps.now()));
+export function recordDecisions(deps: DecideDeps, bound: readonly Bound[], who: Reviewer): Promise<Action[]> {
+  return deps.telemetry.deciding(bound, who.reviewer, async () => {
+    for (const one of bound) checkOpen(one.action, one, deps.now());
+    const edits = await Promise.all(bound.map((one) => checkEdit(deps, one)));
+    return deps.db.transaction((tx) => apply(tx, bound, edits, who, deps.now()));
+  });
 }

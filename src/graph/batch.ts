@@ -22,7 +22,9 @@ export async function openActions(deps: GraphDeps, run: Run): Promise<Action[]> 
 export async function closeBatch(deps: GraphDeps, run: Run, batch: readonly Action[]): Promise<NewMessage[]> {
   const results = batch.map(resultMessage);
   const jobs = deps.jobsAfterMessages(run.scope, run.lease.threadId, batch);
-  await appendMessages(deps.db, run.lease, results, { closesBatch: true, jobs });
+  await deps.telemetry.storing(run.scope, results, () =>
+    appendMessages(deps.db, run.lease, results, { closesBatch: true, jobs }),
+  );
   run.batch = undefined;
   return results;
 }

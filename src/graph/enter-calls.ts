@@ -82,7 +82,7 @@ export async function enterCalls(
   const id = crypto.randomUUID();
   run.signal.throwIfAborted();
   const inserted = await deps.db.transaction(async (tx) => {
-    await appendMessages(tx, run.lease, [entered]);
+    await deps.telemetry.storing(run.scope, [entered], () => appendMessages(tx, run.lease, [entered]));
     const batch = { id, turnId: history.turnId, messageId: message.id, createdAt: deps.now(), actions };
     return insertBatch(
       tx,

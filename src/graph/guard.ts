@@ -2,6 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { IterableReadableStream } from "@langchain/core/utils/stream";
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { RecallgateError } from "../errors.js";
+import type { OpenSpan } from "../telemetry/telemetry.js";
 import { LEASE_KEY } from "../threads/checkpointer.js";
 import { ownerOfThread } from "../threads/directory.js";
 import type { LeaseRequest } from "../threads/lease.js";
@@ -87,8 +88,9 @@ export function createGuard(deps: GraphDeps): Guard {
     }
   }
 
-  async function stream(call: Call, input: unknown, graph: Unguarded): Promise<Stream> {
+  async function stream(call: Call, input: unknown, graph: Unguarded, span: OpenSpan): Promise<Stream> {
     const request = parseRequest(input, deps.threadOptions.maxMessageBytes);
+    span.set(() => ({ "recallgate.turn.kind": request.kind }));
     call.signal?.throwIfAborted();
     if (request.kind === "resume") await recordResume(deps, call, request.resume);
     const run = await startRun(deps, leaseRequest(call, request.kind === "send"), call.context);
@@ -110,7 +112,8 @@ export function createGuard(deps: GraphDeps): Guard {
     }
     const { input: graphInput, checkpointId } = plan;
     const start = (): Promise<Stream> => graph.stream(graphInput, configFor(call, run, checkpointId));
-    return relay((emit) => track(drive(run, start, emit)), call.signal);
+    const notePause = (): void => span.set(() => ({ "recallgate.turn.paused": run.batch !== undefined }));
+    return relay((emit) => track(span.until(drive(run, start, emit).then(notePause))), call.signal);
   }
 
   async function update(call: Call, write: Parameters<Guard["update"]>[1]): Promise<RunnableConfig> {
@@ -129,9 +132,9 @@ export function createGuard(deps: GraphDeps): Guard {
 
   return {
     runOf: (config) => runs.get(config.configurable?.[LEASE_KEY]),
-    async stream(...args) {
+    async stream(call, input, graph) {
       checkOpen();
-      return track(stream(...args));
+      return track(deps.telemetry.turn(call, (span) => stream(call, input, graph, span)));
     },
     async update(...args) {
       checkOpen();

@@ -60,9 +60,11 @@ export async function startRun(deps: GraphDeps, request: LeaseRequest, context: 
 export async function storeMessages(deps: GraphDeps, run: Run): Promise<void> {
   const messages = run.unstored.splice(0);
   const replied = messages.at(-1)?.role === "assistant";
-  await appendMessages(deps.db, run.lease, messages, {
-    // Background work waits for the reply, so that it sees whole exchanges.
-    jobs: replied ? deps.jobsAfterMessages(run.scope, run.lease.threadId) : [],
-    noticesSeen: replied ? run.notices.length : 0,
-  });
+  await deps.telemetry.storing(run.scope, messages, () =>
+    appendMessages(deps.db, run.lease, messages, {
+      // Background work waits for the reply, so that it sees whole exchanges.
+      jobs: replied ? deps.jobsAfterMessages(run.scope, run.lease.threadId) : [],
+      noticesSeen: replied ? run.notices.length : 0,
+    }),
+  );
 }

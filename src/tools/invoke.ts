@@ -3,6 +3,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { DynamicStructuredTool, StructuredToolInterface } from "@langchain/core/tools";
 import { messageOf } from "../errors.js";
+import { OutcomeUnknownError } from "./outcome-unknown.js";
 
 export type ToolOutcome =
   { status: "succeeded" | "failed"; content: MessageContent } | { status: "unknown"; content: string };
@@ -63,6 +64,7 @@ export async function invokeTool(
       };
     } catch (error) {
       if (signal.aborted) return cutShort("It was cancelled while it was running.");
+      if (error instanceof OutcomeUnknownError) return cutShort(error.message);
       return { status: "failed", content: bounded(messageOf(error), maxResultBytes) };
     }
   })();

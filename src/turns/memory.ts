@@ -18,9 +18,9 @@ export interface Memory extends Erasure, ThreadMemory, WindowMemory {
 }
 
 export function createMemory(deps: GraphDeps, ref: ScopeRef): Memory {
-  return {
+  return deps.telemetry.writes<Memory>({
     owner: ref.owner,
-    blocks: createBlocks(deps.db, ref),
+    blocks: deps.telemetry.writes(createBlocks(deps.db, ref), "blocks."),
     ...createThreadMemory(deps, ref),
     ...createWindowMemory(deps, ref),
     ...createErasure(deps, ref),
@@ -28,7 +28,7 @@ export function createMemory(deps: GraphDeps, ref: ScopeRef): Memory {
       const scope = await ref.find();
       return deps.search.search(scope ? [scope] : [], query, options);
     },
-  };
+  });
 }
 
 /** Inside a tool: the memory of the thread's owner. `config` is the tool's second argument. */
