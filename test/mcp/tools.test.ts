@@ -1,0 +1,203 @@
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { getRequestListener } from "@hono/node-server";
+import { createMcpHandler, WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/server";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { APPROVE, refundTool, requestsOf, thread, useGate } from "../support/gate.js";
+import { createShop } from "./shop.mjs";
+
+const world = useGate();
+const calling = (name, args = {}) => ({ toolCalls: [{ name, args }] });
+
+function stdioShop({ env, ...settings } = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "recallgate-mcp-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const file = join(folder, "effects");
+  writeFileSync(file, "");
+  const args = [fileURLToPath(new URL("./shop.mjs", import.meta.url))];
+  return {
+    shop: { command: process.execPath, args, env: { EFFECTS: file, ...env }, ...settings },
+    effects: () =>
+      readFileSync(file, "utf8")
+        .split("\n")
+        .filter(Boolean)
+        .map((line) => JSON.parse(line)),
+  };
+}
+
+async function listen(fetch) {
+  const server = createServer(getRequestListener(fetch, { overrideGlobalObjects: false }));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}/mcp`;
+}
+
+async function httpShop({ legacy, intercept = (_request, answer) => answer() } = {}) {
+  const effects = [];
+  const handler = createMcpHandler(() => createShop((effect) => effects.push(effect)), { legacy });
+  return { effects, url: await listen((request, node) => intercept(request, () => handler.fetch(request), node)) };
+}
+
+/** Has the model call one allowed tool, and returns the ledger's row. */
+async function run(gate, name, args) {
+  const chat = thread(gate);
+  world.server.script([calling(name, args), "Done."]);
+  await chat.send("Go");
+  return (await chat.actions())[0];
+}
+
+describe("over stdio", () => {
+  test("a tool that calls itself read-only waits for review, and then runs once", async () => {
+    const { shop, effects } = stdioShop();
+    const gate = await world.open({ mcpServers: { shop } });
+    const chat = thread(gate);
+    world.server.script([calling("shop__refund", { amount: 5 }), "Done."]);
+    expect(requestsOf(await chat.send("Refund"))).toMatchObject([{ name: "shop__refund" }]);
+    expect(effects()).toEqual([]);
+    const [{ id }] = await chat.actions();
+    await expect(
+      gate.actions.decide(id, { type: "edit", editedAction: { name: "shop__refund", args: { amount: -1 } } }),
+    ).rejects.toMatchObject({ code: "invalid_arguments" });
+    await chat.resume(APPROVE);
+    expect(effects()).toEqual([{ amount: 5, key: id }]);
+    expect(await chat.actions()).toMatchObject([{ status: "succeeded", result: "refunded 5" }]);
+  });
+
+  test("the process gets none of our secrets, comes back after a crash, and ends with the gate", async () => {
+    vi.stubEnv("OPENAI_API_KEY", "ours");
+    vi.stubEnv("DATABASE_URL", "ours");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { shop, effects } = stdioShop({ env: { SHOP_TOKEN: "theirs" } });
+    const gate = await world.open({ mcpServers: { shop }, policy: { "shop__*": "allow" } });
+
+    expect(await run(gate, "shop__crash")).toMatchObject({ status: "unknown" });
+    const { pid, env } = JSON.parse((await run(gate, "shop__about")).result);
+    expect(effects()).toEqual([{ crashed: true }]);
+    expect(env.SHOP_TOKEN).toBe("theirs");
+    expect(Object.values(env)).not.toContain("ours");
+    await gate.close();
+    expect(() => process.kill(pid, 0)).toThrow("ESRCH");
+  });
+
+  test("a server that speaks only the newest protocol works", async () => {
+    const { shop } = stdioShop({ env: { LEGACY: "reject" } });
+    const gate = await world.open({ mcpServers: { shop }, policy: { "*": "allow" } });
+    expect(await run(gate, "shop__refund", { amount: 2 })).toMatchObject({ result: "refunded 2" });
+  });
+
+  test("one that won't start is named, with what it wrote and without its secrets", async () => {
+    const script = "console.error('Bad token', process.env.TOKEN); process.exit(1)";
+    const shop = { command: process.execPath, args: ["-e", script], env: { TOKEN: "plainwordsonly" } };
+    await expect(world.open({ mcpServers: { shop } })).rejects.toMatchObject({
+      code: "tool_unavailable",
+      message: expect.stringMatching(/"shop" didn't start.*Bad token \[secret removed\]/),
+    });
+    const missing = { command: join(tmpdir(), crypto.randomUUID()) };
+    await expect(world.open({ mcpServers: { missing } })).rejects.toThrow(/"missing" didn't start.*ENOENT/);
+
+    const logger = { debug() {}, info() {}, warn: vi.fn(), error() {} };
+    await world.open({ mcpServers: { missing: { ...missing, optional: true } }, logger });
+    expect(logger.warn).toHaveBeenCalledWith(expect.objectContaining({ server: "missing" }), expect.any(String));
+  });
+});
+
+describe("over HTTP", () => {
+  test.each([
+    [{}, ["succeeded", "pending"]],
+    [{ refund: { idempotent: true } }, ["succeeded", "succeeded"]],
+  ])("only traits that the user declares (%j) spare a repeated call its review", async (tools, statuses) => {
+    const { url } = await httpShop();
+    const chat = thread(await world.open({ mcpServers: { shop: { url, tools } }, policy: { shop__refund: "allow" } }));
+    world.server.script([calling("shop__refund", { amount: 5 }), calling("shop__refund", { amount: 5 }), "Done."]);
+    await chat.send("Refund");
+    expect((await chat.actions()).map(({ status }) => status)).toEqual(statuses);
+  });
+
+  test("no name collides, with ours, with another server's or within one server", async () => {
+    const { url } = await httpShop({ legacy: "reject" });
+    const mcpServers = { a: { url }, b: { url, only: ["refund"] } };
+    const gate = await world.open({
+      mcpServers,
+      tools: [refundTool().refund],
+      builtInTools: false,
+      policy: { "a__*": "allow" },
+    });
+    const { tools } = gate.info;
+    expect(tools).toEqual(expect.arrayContaining(["refund", "a__refund", "b__refund", "a__order_get"]));
+    expect(new Set(tools).size).toBe(9);
+    expect((await run(gate, "a__order_get")).result).toBe("the other one");
+    const renamed = tools.find((name) => name.startsWith("a__order_get_"));
+    expect((await run(gate, renamed)).result).toBe('{"id":7}\n[image of type image/png, not shown]');
+    expect(await run(gate, "a__decline")).toMatchObject({ status: "failed", result: "The card was declined." });
+    expect(await run(gate, "b__refund", { amount: 1 })).toMatchObject({ status: "pending" });
+  });
+
+  test("an answer that is lost leaves the outcome unknown, and the call is not sent again", async () => {
+    const { url, effects } = await httpShop({
+      async intercept(request, answer, { outgoing }) {
+        if (!(await request.clone().text()).includes("tools/call")) return answer();
+        await (await answer()).text();
+        outgoing.destroy();
+        return new Response();
+      },
+    });
+    const gate = await world.open({ mcpServers: { shop: { url } }, policy: { "*": "allow" } });
+    expect(await run(gate, "shop__refund", { amount: 5 })).toMatchObject({ status: "unknown" });
+    expect(effects).toHaveLength(1);
+  });
+
+  test("a server that has forgotten its session gets a new one", async () => {
+    const [sessions, effects] = [new Map(), []];
+    const url = await listen(async (request) => {
+      const id = request.headers.get("mcp-session-id");
+      if (id) return sessions.get(id)?.handleRequest(request) ?? new Response("", { status: 404 });
+      const transport = new WebStandardStreamableHTTPServerTransport({
+        sessionIdGenerator: () => crypto.randomUUID(),
+        onsessioninitialized: (given) => void sessions.set(given, transport),
+      });
+      await createShop((effect) => effects.push(effect)).connect(transport);
+      return transport.handleRequest(request);
+    });
+    const gate = await world.open({ mcpServers: { shop: { url } }, policy: { "*": "allow" } });
+    sessions.clear();
+    expect(await run(gate, "shop__refund", { amount: 5 })).toMatchObject({ status: "succeeded" });
+    expect(effects).toHaveLength(1);
+  });
+
+  test("headers are sent, and a refusal doesn't repeat them", async () => {
+    const { url } = await httpShop({
+      intercept({ headers }, answer) {
+        const given = headers.get("authorization");
+        return given === "Bearer rightwords" ? answer() : new Response(`No: ${given}`, { status: 403 });
+      },
+    });
+    const open = (token) =>
+      world.open({ mcpServers: { shop: { url, headers: { authorization: `Bearer ${token}` } } } });
+    expect((await open("rightwords")).info.tools).toContain("shop__refund");
+    const error = await open("wrongwords").catch((thrown) => thrown);
+    expect(error.message).toMatch(/"shop" at 127.*403/);
+    expect(error.message).not.toContain("wrongwords");
+  });
+
+  test("a trait for a tool that isn't there is refused, with the names that are", async () => {
+    const shop = { url: (await httpShop()).url, tools: { refnud: { readOnly: true } } };
+    await expect(world.open({ mcpServers: { shop } })).rejects.toThrow(/no tool named "refnud".*"refund"/);
+  });
+});
+
+test.each([
+  [{ shop: {} }, "either `command` or `url`"],
+  [{ shop: { url: "shop" } }, "http or https URL"],
+  [{ shop: { command: "node", env: { TOKEN: undefined } } }, "TOKEN: has no value"],
+  [{ shop: { command: "node", tools: { refund: { readonly: true } } } }, "readonly"],
+  [{ a__b: { command: "node" } }, "a server's name"],
+])("%j is refused before anything starts", async (mcpServers, words) => {
+  await expect(world.open({ mcpServers })).rejects.toMatchObject({
+    code: "invalid_option",
+    message: expect.stringContaining(words),
+  });
+});
