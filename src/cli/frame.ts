@@ -94,9 +94,12 @@ export async function withGate<Result>(
   const stop = new AbortController();
   const { signal } = stop;
   let firstAt = 0;
+  let patience: NodeJS.Timeout | undefined;
   const onSignal = (): void => {
     if (signal.aborted && Date.now() - firstAt > SAME_SIGNAL_MS) process.exit(INTERRUPTED);
-    firstAt ||= Date.now();
+    if (signal.aborted) return;
+    firstAt = Date.now();
+    patience = setTimeout(() => progress.update("Finishing what is under way. Ctrl-C again quits at once."), 1500);
     stop.abort();
   };
   const stopped = (): Promise<void> =>
@@ -121,6 +124,8 @@ export async function withGate<Result>(
   } finally {
     progress.clear();
     await gate?.close();
+    clearTimeout(patience);
+    progress.clear();
     clearInterval(keepAlive);
     for (const name of SIGNALS) process.off(name, onSignal);
   }

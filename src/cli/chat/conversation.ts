@@ -114,7 +114,10 @@ export function openConversation(
     async run(text) {
       const id = crypto.randomUUID();
       shown.add(id);
-      if (process.stderr.isTTY) progress.update("Thinking");
+      if (process.stderr.isTTY) {
+        const isBusy = (await gate.threads.list({ ids: [thread.id], status: "busy" })).length > 0;
+        progress.update(isBusy ? "Waiting for another run on this thread to end" : "Thinking");
+      }
       const config = { configurable: { thread_id: thread.id, userId: thread.userId, tenantId: thread.tenantId } };
       const input = text === null ? null : { messages: [{ id, role: "user", content: text }] };
       try {

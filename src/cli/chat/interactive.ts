@@ -4,6 +4,7 @@ import type { ThreadInfo } from "../../threads/directory.js";
 import { reportFailure } from "../failure.js";
 import type { Session } from "../frame.js";
 import { print, safe, style } from "../output.js";
+import { reviewCard } from "../views/card.js";
 import { chatLine, speaker } from "../views/messages.js";
 import { type Conversation, newThread, openConversation } from "./conversation.js";
 import { banner, firstHints, HELP } from "./greeting.js";
@@ -24,7 +25,7 @@ async function greet(gate: Recallgate, conversation: Conversation): Promise<void
   const threads = await gate.threads.list({ userId: thread.userId, tenantId: thread.tenantId, limit: 2 });
   print(`${banner(gate, thread)}\n`);
   if (threads.every(({ messages }) => messages === 0)) {
-    print(`${[firstHints(gate), localModelOffer(gate)].filter(Boolean).join("\n\n")}`);
+    print([firstHints(gate), localModelOffer(gate)].filter(Boolean).join("\n\n"));
   }
   const earlier = thread.messages - recent.length;
   if (earlier > 0) print(style.dim(`… ${earlier} earlier messages`));
@@ -34,6 +35,9 @@ async function greet(gate: Recallgate, conversation: Conversation): Promise<void
     if (lines[0] !== "") print(lines.slice(0, RECAP_LINES).join("\n") + cut);
   }
   if (recent.length === 0) print(style.dim("/help lists the commands, and Ctrl-C leaves."));
+  for (const action of await gate.actions.list({ threadId: thread.id, status: "unknown" })) {
+    print(reviewCard(action, { shorten: "`recallgate actions show` has all" }));
+  }
   const last = recent.at(-1);
   const isUnfinished = last && (last.role === "user" || last.role === "tool" || last.toolCalls?.length);
   if (isUnfinished && thread.status === "idle") print(style.dim("The last turn has no reply yet. /retry finishes it."));

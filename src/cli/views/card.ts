@@ -67,7 +67,7 @@ function diffLine(text: string, index: number): Line {
 }
 
 function outcomeLines({ status, reviewer, decidedAt, note, result, id }: Action): Line[] {
-  const settle = `Check whether it took effect, then: recallgate actions settle ${id} succeeded|failed`;
+  const settle = `Check whether it took effect, then record "succeeded" or "failed":\n  recallgate actions settle ${id} OUTCOME`;
   return [
     reviewer && `Decided by ${reviewer}${decidedAt ? ` at ${when(decidedAt)}` : ""}.`,
     note && `Note: ${note}`,
@@ -95,7 +95,12 @@ export function reviewCard(action: Action, { position, shorten }: CardOptions = 
     .filter((part) => part.length > 0)
     .flatMap((part, index): Line[] => (index === 0 ? part : [{ text: "" }, ...part]))
     .map(({ text, paint = String }) => `${style.yellow("│")} ${paint(text)}`);
-  const title = status === "pending" ? `Review${position ? ` ${position}` : ""}` : status;
+  const title =
+    status === "pending"
+      ? `Review${position ? ` ${position}` : ""}`
+      : status === "unknown"
+        ? "Outcome unknown"
+        : status;
   return [
     `${style.yellow(`╭─ ${title}:`)} ${style.bold(visible(tool))}`,
     ...body,
