@@ -64,7 +64,7 @@ if (viteConfig && changedSince(join(SRC, CONSOLE), consoleStamp)) {
   const args = ["build", join(SRC, CONSOLE), "--outDir", join(DIST, CONSOLE), "--emptyOutDir", "--logLevel", "warn"];
   // Under a test runner NODE_ENV is "test", which would put development code in the page.
   const env = { ...process.env, NODE_ENV: "production" };
-  execFileSync(process.execPath, [vite, ...args, "--configLoader", "runner"], { env, stdio: ["ignore", 2, 2] });
+  execFileSync(process.execPath, [vite, ...args, "--configLoader", "native"], { env, stdio: ["ignore", 2, 2] });
   await stamp(consoleStamp, began);
 }
 await stamp(BUILD_STAMP, began);
