@@ -54,6 +54,15 @@ it("gives nothing when nothing is relevant", async () => {
   }
 });
 
+it("gives only a few hits that share a single word, and none if a reranker finds them unrelated", async () => {
+  const maya = await newUser();
+  await maya.say(..."pie sauce tree juice cake".split(" ").map((word) => `Apple ${word}`));
+  const query = "Why does the Apple keyboard driver crash?";
+  expect(await maya.recall(query)).toHaveLength(3);
+  const reranker = { score: async (_, passages) => passages.map(() => -11) };
+  expect(await user(await world.open({ search: { reranker } }), maya.userId).recall(query)).toEqual([]);
+});
+
 it("repeats nothing that the window holds", async () => {
   const maya = await newUser();
   const { threadId, ids } = await maya.talk([

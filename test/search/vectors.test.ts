@@ -44,6 +44,13 @@ describe("search by meaning", () => {
     expect(embedQuery.mock.calls[0][0]).toBe("Does my cat know Annie, and does I?");
   });
 
+  it("injects nothing unrelated with a model that finds all texts fairly similar", async () => {
+    const embeddings = synonyms();
+    embeddings.embed = (text) => [...meaningOf(text), 1.5];
+    const { maya } = await embedded({ embeddings });
+    expect([await maya.recall("feline"), await maya.recall("physician")]).toMatchObject([[{ kind: "message" }], []]);
+  });
+
   it("finds a passage deep in a long message", async () => {
     const padding = "Nothing of note happened here. ".repeat(300);
     const { maya } = await embedded({}, [`${padding}The physician is Dr Okafor. ${padding}`]);

@@ -36,7 +36,7 @@ export const searchOptionsSchema = z
     rerankDepth: z.int().min(1).max(200).default(30),
     /** How long a turn waits for each model (embedding, HyDE, reranker) before it goes on without it. */
     timeoutMs: z.int().min(1).default(2000),
-    /** The cosine similarity from which a vector match alone is worth injecting. */
+    /** From here a vector match alone is worth injecting. 0 is the model's similarity of unrelated texts, 1 is the same text. */
     minSimilarity: z.number().min(-1).max(1).default(0.35),
     /** An owner with this many vectors gets an HNSW index. Fewer are scanned exactly. */
     indexFrom: z.int().min(1).default(5000),

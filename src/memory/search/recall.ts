@@ -5,11 +5,13 @@ import { type Effort, loadBodies } from "./candidates.js";
 import { exchangeOf, pack } from "./injection.js";
 import type { SearchSettings } from "./options.js";
 import { analyseQuery } from "./query.js";
-import { relevanceTest } from "./relevance.js";
+import { keepRelevant } from "./relevance.js";
 import type { Retrieval } from "./retrieval.js";
 
 /** Roughly what an item costs, to judge how many a budget can use. */
 const TOKENS_PER_ITEM = 80;
+/** The reranker's score below which a hit that shares a word by chance is dropped. */
+const UNRELATED = -8;
 
 export interface RecallRequest {
   threadId: string;
@@ -48,8 +50,8 @@ export async function recall(
     heldAt: now,
   };
   const wanted = Math.min(64, Math.max(12, Math.ceil(maxTokens / TOKENS_PER_ITEM)));
-  // A long message is mostly not a question, and only its rare words are worth following.
   const effort: Effort = {
+    // A long message is mostly not a question, and only its rare words are worth following.
     budget: query.terms.length > 12 ? 400 : 1200,
     pool: wanted * 3,
     seeds: wanted,
@@ -59,13 +61,15 @@ export async function recall(
   };
   const patience = { timeoutMs: settings.timeoutMs, hurried: true, signal };
   const ranking = await retrieval.retrieve(query, filter, effort, patience);
-  const { found, similarities, hints } = ranking;
+  const { similarities, baseline, hints } = ranking;
   const { neighbour } = ranking.conversation;
-  const isRelevant = relevanceTest(query, found, (ref) => (similarities.get(ref) ?? -1) >= settings.minSimilarity);
+  const isNear = (ref: string) => ((similarities.get(ref) ?? -1) - baseline) / (1 - baseline) >= settings.minSimilarity;
   // By keyword alone, only what came with its text is used, which keeps recall at one round trip.
   const atHand = ranking.hits.filter(({ candidate }) => similarities.size > 0 || candidate.carried);
-  const relevant = atHand.filter(isRelevant).slice(0, wanted * 2);
-  const hits = await retrieval.refine({ ...ranking, hits: relevant }, Math.min(wanted, settings.rerankDepth), patience);
+  const { hits: relevant, sure } = keepRelevant(atHand, ranking, isNear);
+  const depth = Math.min(wanted, settings.rerankDepth);
+  const refined = await retrieval.refine({ ...ranking, hits: relevant.slice(0, wanted * 2) }, depth, patience);
+  const hits = refined.filter(({ channels }) => sure || (channels.reranker?.score ?? 0) > UNRELATED);
   const exchanges = hits.flatMap(({ candidate }) => exchangeOf(candidate, neighbour));
   await loadBodies(
     db,

@@ -29,6 +29,8 @@ export interface Ranking {
   /** By ref: the cosine similarity to the query, and where the closest passage begins. */
   similarities: Map<string, number>;
   hints: Map<string, number>;
+  /** The similarity that the model gives to unrelated texts. */
+  baseline: number;
 }
 
 export type Retrieval = ReturnType<typeof createRetrieval>;
@@ -36,7 +38,7 @@ export type Retrieval = ReturnType<typeof createRetrieval>;
 /** The one pipeline behind search and recall: channels, fusion, then the reranker. */
 export function createRetrieval({ db, settings, channels, fallback, semantic, reranker }: RetrievalParts) {
   async function retrieve(query: Query, filter: Filter, effort: Effort, patience: Patience): Promise<Ranking> {
-    const { vector, hyde } = (await semantic?.near(query, filter, effort.nearest, patience)) ?? {};
+    const { vector, hyde, baseline = 0 } = (await semantic?.near(query, filter, effort.nearest, patience)) ?? {};
     const near = [...(vector ?? []), ...(hyde ?? [])];
     const keys = (side: Near["side"]) => [...new Set(near.flatMap((one) => (one.side === side ? one.key : [])))];
     const given = { messages: keys("message"), memories: keys("memory") };
@@ -50,6 +52,7 @@ export function createRetrieval({ db, settings, channels, fallback, semantic, re
       hits: rank({ query, found, conversation }, { vector: similarities, hyde: byRef(hyde) }, settings.weights),
       conversation,
       similarities,
+      baseline,
       hints: new Map(near.toReversed().map(({ ref, start }) => [ref, start])),
     };
   }

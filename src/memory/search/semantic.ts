@@ -82,7 +82,7 @@ export function createSemantic({ db, embedder, settings, fallback, complete }: S
         ? fallback.attempt("hyde", longer, (signal) => imagine(complete, signal)).then(around)
         : undefined,
     ]);
-    return { vector, hyde };
+    return { vector, hyde, baseline: vector && (await model()).baseline };
   }
 
   return { model, forget, embed, near };

@@ -3,6 +3,7 @@ import { RecallgateError } from "../../errors.js";
 import type { Embedder } from "../../models/embeddings/embedder.js";
 
 const PROBE = "On Tuesday I told my sister about the cat, the invoice, our trip to the coast and what I like to eat.";
+const UNRELATED_PROBE = "Quarterly maintenance of hydraulic valves requires a calibrated torque wrench.";
 /** Hosted models aren't exactly repeatable. Different models aren't nearly this close. */
 const SAME_MODEL = 0.98;
 const MAX_DIMENSIONS = 16_000;
@@ -11,6 +12,8 @@ const MAX_DIMENSIONS = 16_000;
 export interface VectorModel {
   id: number;
   dimensions: number;
+  /** The similarity of two unrelated texts: about 0 for some models, and 0.7 for others. */
+  baseline: number;
 }
 
 const CREATE_VECTORS = `
@@ -59,12 +62,16 @@ export async function hasVectorTable(db: Queryable): Promise<boolean> {
 
 /** Asks the model for its probe vector, and finds or makes its row. */
 export async function identifyModel(db: Database, embedder: Embedder): Promise<VectorModel> {
-  const probe = Array.from((await embedder.embedDocuments([PROBE]))[0] ?? []);
+  const [probe = [], unrelated = []] = (await embedder.embedDocuments([PROBE, UNRELATED_PROBE])).map((one) =>
+    Array.from(one),
+  );
   const dimensions = probe.length;
   if (dimensions === 0 || dimensions > MAX_DIMENSIONS || !probe.every(Number.isFinite)) {
     const problem = `The model ${embedder.description} didn't give a vector of 1 to ${MAX_DIMENSIONS} numbers.`;
     throw new RecallgateError("embeddings_failed", problem, "Check that it is an embedding model.");
   }
+  const similarity = cosine(probe, unrelated);
+  const baseline = similarity > 0 && similarity < SAME_MODEL ? similarity : 0;
   return db.transaction(async (tx) => {
     await tx.query("LOCK recallgate.embedding_models IN SHARE ROW EXCLUSIVE MODE");
     const known = await tx.query<{ id: number; probe: number[] }>(
@@ -72,12 +79,12 @@ export async function identifyModel(db: Database, embedder: Embedder): Promise<V
       [embedder.description],
     );
     const same = known.find((model) => cosine(model.probe, probe) >= SAME_MODEL);
-    if (same) return { id: same.id, dimensions };
+    if (same) return { id: same.id, dimensions, baseline };
     if (!(await hasVectorTable(tx))) await tx.query(CREATE_VECTORS);
     const [added] = await tx.query<{ id: number }>(
       "INSERT INTO recallgate.embedding_models (name, probe) VALUES ($1, $2) RETURNING id",
       [embedder.description, probe.map((value) => (Math.abs(value) < 1e-30 ? 0 : value))],
     );
-    return { id: added?.id ?? 0, dimensions };
+    return { id: added?.id ?? 0, dimensions, baseline };
   });
 }
