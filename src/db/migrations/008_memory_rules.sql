@@ -100,14 +100,14 @@ BEGIN
         WHERE own.id = NEW.scope_id AND s.kind = 'space' AND s.name = i->>'space') END AS scope_id
     FROM (SELECT json_array_elements(NEW.evidence->'memories')
           UNION ALL SELECT json_array_elements(a->'foundIn') FROM json_array_elements(NEW.evidence->'arguments') a) e (i)
-    WHERE i->>'text' IS NOT NULL
+    WHERE i->>'text' IS NOT NULL OR i->>'changed' = 'forgotten'
   LOOP
     SELECT m.key, m.valid_to, m.end_reason INTO memory FROM recallgate.memories m
     WHERE item.kind <> 'message' AND m.scope_id = item.scope_id AND m.id = item.id FOR SHARE;
     SELECT m.key INTO message FROM recallgate.messages m
     WHERE item.kind = 'message' AND m.scope_id = item.scope_id AND m.thread_id = item.thread_id AND m.id = item.id
     FOR KEY SHARE;
-    IF memory.key IS NOT NULL OR message IS NOT NULL THEN
+    IF item.quote IS NOT NULL AND (memory.key IS NOT NULL OR message IS NOT NULL) THEN
       INSERT INTO recallgate.evidence_links VALUES (NEW.id, memory.key, message, item.item_id, item.quote);
     ELSIF NOT importing THEN
       PERFORM recallgate.mark_evidence(NEW.id, item.item_id, item.quote, 'forgotten');
