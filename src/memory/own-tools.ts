@@ -7,3 +7,8 @@ export const WRITING_TOOLS: readonly string[] = ["remember", "correct_memory", "
 export function isMemoryTool(tool: string): boolean {
   return tool === "forget_memory" || READING_TOOLS.includes(tool) || WRITING_TOOLS.includes(tool);
 }
+
+/** After one of these, what a run recalled may no longer hold. */
+export function changesMemories(tool: string): boolean {
+  return tool === "correct_memory" || tool === "forget_memory";
+}
