@@ -5,6 +5,7 @@ import { hasCode, parseOrThrow } from "../errors.js";
 import type { GraphDeps } from "../graph/deps.js";
 import { parseId } from "../ids.js";
 import type { JobHandler } from "../jobs/request.js";
+import { dropOrphanIndexes } from "../memory/search/vector-index.js";
 import { threadNotFound } from "../threads/ownership.js";
 import type { ScopeRef } from "../threads/scope.js";
 import { type Outcome, RESET_JOB } from "./derived.js";
@@ -69,7 +70,10 @@ export function createErasure(deps: ErasureDeps, ref: ScopeRef): Erasure {
     async erase() {
       const scope = await ref.find();
       if (!scope) return receiptOf();
-      return runErasure(deps, async (tx) => ({ receipt: await eraseScopes(tx, [scope.id]), reset: [] }));
+      const receipt = await runErasure(deps, async (tx) => ({ receipt: await eraseScopes(tx, [scope.id]), reset: [] }));
+      // A large owner's index keeps deleted vectors in its file.
+      if (receipt.vectors > 0) await dropOrphanIndexes(deps.db);
+      return receipt;
     },
   };
 }

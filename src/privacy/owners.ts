@@ -1,4 +1,5 @@
 import type { Database, Queryable } from "../db/queryable.js";
+import { dropOrphanIndexes } from "../memory/search/vector-index.js";
 import { countThreads, countVectors, type Receipt, receiptOf } from "./receipt.js";
 import { erasing } from "./transaction.js";
 import { closeActions, dropJobs } from "./work.js";
@@ -29,9 +30,7 @@ export async function eraseScopes(tx: Queryable, scopeIds: readonly string[]): P
 /** Erases every user, space and thread of a tenant, and its keys. With `audit`, its trail goes as well. */
 export async function eraseTenant(db: Database, tenantId: string, { audit }: { audit: boolean }): Promise<Receipt> {
   // First, so that nobody writes through the server behind the erasure.
-  if ((await db.query("SELECT WHERE to_regclass('recallgate.api_keys') IS NOT NULL")).length > 0) {
-    await db.query("DELETE FROM recallgate.api_keys WHERE tenant_id = $1", [tenantId]);
-  }
+  await db.query("DELETE FROM recallgate.api_keys WHERE tenant_id = $1", [tenantId]);
   let receipt = receiptOf();
   for (;;) {
     const scopes = await db.query<{ id: string }>(
@@ -42,6 +41,7 @@ export async function eraseTenant(db: Database, tenantId: string, { audit }: { a
     const ids = scopes.map(({ id }) => id);
     receipt = receiptOf(receipt, await erasing(db, (tx) => eraseScopes(tx, ids)));
   }
+  await dropOrphanIndexes(db);
   if (audit) await deleteAudit(db, "tenant_id = $1", [tenantId]);
   return receipt;
 }
