@@ -2,7 +2,7 @@ import { basename, resolve } from "node:path";
 import { findConfigFile } from "../config/config-file.js";
 import { ENV_FILE, hasEnvFile } from "../config/env-file.js";
 import { loadOptions } from "../config/options.js";
-import { messageOf, RecallgateError } from "../errors.js";
+import { hasCode, messageOf, RecallgateError } from "../errors.js";
 import { createLogger } from "../logger.js";
 import { resolveEmbeddings } from "../models/embeddings/resolve.js";
 import { chatModelFromEnv, checkModel, isOfflineModel } from "../models/from-env.js";
@@ -99,7 +99,7 @@ async function jobs(gate: Recallgate): Promise<Check> {
   return failed > 0 ? { name: "jobs", status: "note", detail, advice } : { name: "jobs", status: "ok", detail };
 }
 
-/** A wrong model, embeddings or mail setting is reported and then left out, so that it doesn't hide the rest. */
+/** A wrong model, embeddings, mail or MCP setting is reported and then left out, so that it doesn't hide the rest. */
 async function withDatabase(settings: Settings, modelWorks: boolean): Promise<Check[]> {
   const env = settings.env ?? process.env;
   const logger = createLogger("silent");
@@ -112,14 +112,15 @@ async function withDatabase(settings: Settings, modelWorks: boolean): Promise<Ch
     logger,
   };
   const parts = { database, ...(!badEmbeddings && { embeddings }), tools, actions, jobs };
+  const checkAll = async (gate: Recallgate): Promise<Check[]> =>
+    (await Promise.all(Object.entries(parts).map(([name, check]) => attempt(name, async () => check(gate))))).flat();
+  const open = (tools: boolean): Promise<Check[]> =>
+    withGate(checkAll, { tools, starting: "Checking", adjust: (options) => ({ ...options, ...overrides }) });
   const found = await attempt("database", () =>
-    withGate(
-      async (gate) =>
-        (
-          await Promise.all(Object.entries(parts).map(([name, check]) => attempt(name, async () => check(gate))))
-        ).flat(),
-      { starting: "Checking", adjust: (options) => ({ ...options, ...overrides }) },
-    ),
+    open(true).catch(async (error: unknown) => {
+      if (!hasCode(error, "tool_unavailable")) throw error;
+      return [...(await open(false)), failed("MCP", error)];
+    }),
   );
   return [found, badEmbeddings ?? [], badTools ?? []].flat();
 }

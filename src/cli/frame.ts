@@ -76,6 +76,8 @@ export interface Session {
 export interface GateChoices {
   /** Runs background jobs too, unless the config file says not to. For commands that stay up. */
   worker?: boolean;
+  /** Starts the config file's MCP servers, for commands that may run a turn. Default: `worker`. */
+  tools?: boolean;
   /** What a terminal shows while the gate opens. */
   starting?: string;
   /** Changes what the config file gave. */
@@ -89,7 +91,7 @@ const SAME_SIGNAL_MS = 200;
 /** Opens a gate as `.env` and the config file describe it, and closes it whatever `work` does. */
 export async function withGate<Result>(
   work: (gate: Recallgate, session: Session) => Promise<Result>,
-  { worker = false, starting, adjust = (options) => options }: GateChoices = {},
+  { worker = false, tools = worker, starting, adjust = (options) => options }: GateChoices = {},
 ): Promise<Result> {
   const stop = new AbortController();
   const { signal } = stop;
@@ -116,8 +118,9 @@ export async function withGate<Result>(
     ]);
     const options = await loadOptions();
     const jobs = worker ? options.jobs : { ...options.jobs, worker: false };
+    const mcpServers = tools ? options.mcpServers : undefined;
     const logger = process.stderr.isTTY && !process.env.RECALLGATE_LOG ? warningsLogger(progress) : undefined;
-    gate = await openRecallgate(await adjust({ onProgress: progress.update, logger, ...options, jobs }));
+    gate = await openRecallgate(await adjust({ onProgress: progress.update, logger, ...options, jobs, mcpServers }));
     progress.clear();
     signal.throwIfAborted();
     return await work(gate, { signal, stopped, progress });

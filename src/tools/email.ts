@@ -1,6 +1,7 @@
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import { z } from "zod";
 import { messageOf, parseOrThrow, RecallgateError } from "../errors.js";
+import { OutcomeUnknownError } from "./outcome-unknown.js";
 import { actionContext, type ToolTraits } from "./traits.js";
 
 const CONNECT_TIMEOUT_MS = 15_000;
@@ -35,6 +36,13 @@ const optionsSchema = z.strictObject({
 
 export type EmailOptions = z.input<typeof optionsSchema>;
 
+/** A connection that breaks after the last byte may have delivered the mail. A refusal, or no connection, can't have. */
+const neverSentSchema = z.union([
+  z.object({ responseCode: z.number() }),
+  z.object({ syscall: z.enum(["connect", "getaddrinfo"]) }),
+  z.object({ code: z.enum(["EDNS", "ETLS", "EAUTH", "EENVELOPE"]) }),
+]);
+
 function decoded(text: string): string {
   return new URLSearchParams(`_=${text.replace(/[+&]/g, encodeURIComponent)}`).get("_") ?? text;
 }
@@ -64,7 +72,13 @@ export function emailTool(options: EmailOptions): StructuredToolInterface {
       return `Sent to ${accepted.join(", ")} as ${messageId}.${refused}`;
     } catch (cause) {
       const reason = password ? messageOf(cause).replaceAll(decoded(password), "***") : messageOf(cause);
-      throw new RecallgateError("tool_unavailable", `Sending failed (${reason}).`, adviceFor(cause), { cause });
+      if (!neverSentSchema.safeParse(cause).success) {
+        throw new OutcomeUnknownError(`The connection failed (${reason}). Look for ${messageId} in the server's log.`, {
+          cause,
+        });
+      }
+      const remedy = "Nothing was sent. Check the addresses and SMTP_URL.";
+      throw new RecallgateError("tool_unavailable", `Sending failed (${reason}).`, remedy, { cause });
     } finally {
       transport.close();
     }
@@ -76,15 +90,4 @@ export function emailTool(options: EmailOptions): StructuredToolInterface {
     schema: mailSchema,
     metadata: { defaultPolicy: "review" } satisfies ToolTraits,
   });
-}
-
-/** A connection that breaks after the last byte may have delivered the mail. Only a server's answer rules that out. */
-function adviceFor(error: unknown): string {
-  const neverSent = z.union([
-    z.object({ responseCode: z.number() }),
-    z.object({ syscall: z.enum(["connect", "getaddrinfo"]) }),
-  ]);
-  return neverSent.safeParse(error).success
-    ? "Nothing was sent. Check the addresses and SMTP_URL."
-    : "The mail may have gone out all the same: check before sending it again.";
 }

@@ -8,6 +8,7 @@ import { APPROVE, requestsOf, thread, useGate } from "../support/gate.js";
 const world = useGate();
 const MAIL = { to: "ada@example.com", subject: "Héllo", body: "Hi\r\n.\r\nBcc: eve@example.com" };
 const received = [];
+const sockets = [];
 const server = new SMTPServer({
   disabledCommands: ["STARTTLS"],
   allowInsecureAuth: true,
@@ -21,7 +22,8 @@ const server = new SMTPServer({
       to: envelope.rcptTo.map(({ address }) => address),
       raw: await text(stream),
     });
-    done();
+    if (envelope.rcptTo[0].address !== "hangup@example.com") return done();
+    for (const socket of sockets) socket.destroy();
   },
 });
 const url = (password = "p%40ss%20word") =>
@@ -29,6 +31,7 @@ const url = (password = "p%40ss%20word") =>
 const send = (mail, to = url()) =>
   emailTool({ url: to }).invoke(mail, { configurable: { action: { idempotencyKey: "k" } } });
 
+server.server.on("connection", (socket) => sockets.push(socket));
 beforeAll(() => once(server.listen(0, "127.0.0.1"), "listening"));
 beforeEach(() => void received.splice(0));
 afterAll(() => new Promise((done) => server.close(done)));
@@ -58,6 +61,18 @@ test.each([
 
 test("a recipient that the server refuses is reported", async () => {
   expect(await send({ ...MAIL, cc: "nobody@example.com" })).toContain("refused nobody@example.com");
+});
+
+test("a connection that drops after the mail has left makes the outcome unknown, not failed", async () => {
+  const chat = thread(await world.open({ env: { SMTP_URL: url() } }));
+  world.server.script([
+    { toolCalls: [{ name: "send_email", args: { ...MAIL, to: "hangup@example.com" } }] },
+    "Unsure.",
+  ]);
+  await chat.send("Write");
+  await chat.resume(APPROVE);
+  expect(received).toHaveLength(1);
+  expect(await chat.actions()).toMatchObject([{ status: "unknown" }]);
 });
 
 test("a wrong password or URL is reported without the password", async () => {

@@ -60,17 +60,20 @@ async function report(gate: Recallgate, decided: Decided): Promise<void> {
 }
 
 function decide(id: string, flags: Flags, decisionFor: (action: Action) => Decision): Promise<void> {
-  return withGate(async (gate) => {
-    const action = await findAction(gate, id, flags);
-    if (action.status === "pending" && action.revision !== flags.revision) {
-      const remedy = `See them with \`recallgate actions show ${id}\`, then decide with --revision ${action.revision}.`;
-      throw new RecallgateError("stale_decision", `The arguments are at revision ${action.revision}.`, remedy);
-    }
-    const decision = { ...decisionFor(action), revision: flags.revision };
-    const decided = await gate.actions.decide(id, decision, reviewerOf(flags));
-    if (flags.json) print(toJson(decided, 2));
-    else await report(gate, decided);
-  });
+  return withGate(
+    async (gate) => {
+      const action = await findAction(gate, id, flags);
+      if (action.status === "pending" && action.revision !== flags.revision) {
+        const remedy = `See them with \`recallgate actions show ${id}\`, then decide with --revision ${action.revision}.`;
+        throw new RecallgateError("stale_decision", `The arguments are at revision ${action.revision}.`, remedy);
+      }
+      const decision = { ...decisionFor(action), revision: flags.revision };
+      const decided = await gate.actions.decide(id, decision, reviewerOf(flags));
+      if (flags.json) print(toJson(decided, 2));
+      else await report(gate, decided);
+    },
+    { tools: true },
+  );
 }
 
 export function register(program: Command): void {

@@ -21,7 +21,7 @@ export function register(program: Command): void {
           await session.stopped();
           note("Finishing the jobs under way.");
         },
-        { adjust },
+        { adjust, tools: true },
       );
     });
 
@@ -54,12 +54,15 @@ export function register(program: Command): void {
   withFlags(jobs.command("drain"), "json")
     .description("run the queued jobs now, then stop")
     .action((flags: CommonFlags) =>
-      withGate(async (gate, { signal, stopped }) => {
-        await Promise.race([gate.jobs.drain(), stopped()]);
-        signal.throwIfAborted();
-        output(flags, await gate.jobs.depth(), ({ waiting, running, failed }) => {
-          return `Done. Left: ${waiting} waiting for their time, ${running} running elsewhere, ${failed} failed.`;
-        });
-      }),
+      withGate(
+        async (gate, { signal, stopped }) => {
+          await Promise.race([gate.jobs.drain(), stopped()]);
+          signal.throwIfAborted();
+          output(flags, await gate.jobs.depth(), ({ waiting, running, failed }) => {
+            return `Done. Left: ${waiting} waiting for their time, ${running} running elsewhere, ${failed} failed.`;
+          });
+        },
+        { tools: true },
+      ),
     );
 }
