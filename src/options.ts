@@ -7,6 +7,7 @@ import { databaseTargetSchema } from "./db/target.js";
 import { parseOrThrow } from "./errors.js";
 import { jobsOptionsSchema } from "./jobs/options.js";
 import { LOG_LEVELS, type Logger } from "./logger.js";
+import { memoryOptionsSchema } from "./memory/options.js";
 import { searchOptionsSchema } from "./memory/search/options.js";
 import { embeddingsOptionSchema } from "./models/embeddings/resolve.js";
 import { modelOptionsSchema } from "./models/options.js";
@@ -50,6 +51,7 @@ const optionsSchema = z.strictObject({
   instructions: z.string().default(DEFAULT_INSTRUCTIONS),
   embeddings: embeddingsOptionSchema,
   search: searchOptionsSchema.prefault({}),
+  memory: memoryOptionsSchema.prefault({}),
   tools: z.array(toolSchema).default([]),
   /** MCP servers by name. Their tools are called `SERVER__TOOL`, and go through the policy like any other. */
   mcpServers: mcpServersSchema,

@@ -1,6 +1,4 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
-import { createNotifier } from "./actions/notify.js";
-import { applyRule, ruleFor } from "./actions/policy.js";
 import { vacuum } from "./db/maintenance.js";
 import { openDatabase } from "./db/open.js";
 import type { Database } from "./db/queryable.js";
@@ -10,29 +8,18 @@ import { createGraph } from "./graph/graph.js";
 import type { AgentGraph } from "./graph/wiring.js";
 import { createQueue, type Queue } from "./jobs/queue.js";
 import type { Logger } from "./logger.js";
-import { createSearch, type Search } from "./memory/search/search.js";
-import { createModelCaller } from "./models/caller.js";
-import { contextSizeOf, describeModel, isOfflineModel } from "./models/describe.js";
+import type { Search } from "./memory/search/search.js";
+import { describeModel, isOfflineModel } from "./models/describe.js";
 import { parseOptions, type RecallgateOptions, type Settings } from "./options.js";
+import { wire } from "./parts.js";
 import { createEraseTenant, type EraseTenant, erasureHandlers } from "./privacy/erasure.js";
 import { retentionJobs } from "./privacy/retention.js";
-import { createTelemetry } from "./telemetry/telemetry.js";
-import { FencedSaver } from "./threads/checkpointer.js";
 import { createThreads, type Threads } from "./threads/directory.js";
-import { createLeases } from "./threads/lease.js";
-import { fixedScopeRef, type OwnerSelector, parseOwner, scopeRef } from "./threads/scope.js";
-import { askHumanTool } from "./tools/ask-human.js";
-import { blockTools } from "./tools/blocks.js";
-import { withBuiltIns } from "./tools/built-in.js";
-import { historyTools } from "./tools/history.js";
+import { type OwnerSelector, parseOwner, scopeRef } from "./threads/scope.js";
 import { type McpTools, openMcpTools } from "./tools/mcp/tools.js";
-import { createToolbox } from "./tools/toolbox.js";
 import { type Actions, createActions } from "./turns/actions.js";
 import { createMemory, type Memory } from "./turns/memory.js";
-import { refreshThread, resumeHandlers, SWEEP_JOB } from "./turns/resume.js";
-import { promptBudget } from "./window/options.js";
-import { countTokens } from "./window/tokens.js";
-import { createWindow } from "./window/window.js";
+import { resumeHandlers, SWEEP_JOB } from "./turns/resume.js";
 
 /** An open agent. */
 export interface Recallgate {
@@ -63,68 +50,6 @@ export interface Recallgate {
 
 const VACUUM_JOB = { name: "db.vacuum", everyMs: 600_000 };
 
-function wire(
-  settings: Settings,
-  { env, logger, now, model, embedder: plainEmbedder, tools }: Resolved,
-  db: Database,
-  graph: () => AgentGraph,
-): GraphDeps {
-  const telemetry = createTelemetry({ options: settings.telemetry, env, db, logger, now });
-  const embedder = telemetry.embedder(plainEmbedder);
-  const callerOf = (models: BaseChatModel[]): GraphDeps["caller"] =>
-    telemetry.caller(createModelCaller({ models, options: settings.modelCalls, logger }), models);
-  const chatModels = [model, ...settings.fallbackModels];
-  const backgroundModels = [settings.summaryModel ?? chatModels].flat().filter((one) => !isOfflineModel(one));
-  const complete = backgroundModels.length > 0 ? callerOf(backgroundModels).complete : undefined;
-  const search = telemetry.search(
-    createSearch({ db, embedder, options: settings.search, logger, complete, countTokens, now }),
-  );
-
-  const contextSize = contextSizeOf(model);
-  const budget = promptBudget(settings.window, contextSize);
-  const optional = [
-    ...historyTools({ db, budget, search: (scope, query, options) => search.search([scope], query, options) }),
-    ...blockTools({ db }),
-    askHumanTool(),
-  ];
-  const wanted = settings.builtInTools ?? (model.bindTools ? undefined : false);
-  const toolbox = telemetry.toolbox(
-    createToolbox(withBuiltIns(tools, optional, { wanted, budget }), {
-      timeoutMs: settings.toolTimeoutMs,
-      maxResultBytes: settings.threads.maxMessageBytes,
-    }),
-  );
-
-  const { instructions, maxSteps, requireActionId, policy } = settings;
-  const leases = createLeases({ db, options: settings.threads, logger });
-  const deps: GraphDeps = {
-    ...{ db, logger, now, leases, search, toolbox, telemetry, maxSteps, requireActionId },
-    threadOptions: settings.threads,
-    saver: new FencedSaver(db, leases),
-    caller: callerOf(chatModels),
-    window: telemetry.window(
-      createWindow({
-        options: settings.window,
-        instructions,
-        tools: toolbox.definitions,
-        contextSize,
-        complete,
-        logger,
-        now,
-      }),
-    ),
-    notifier: createNotifier(db, settings.notify),
-    rule: telemetry.rule(({ tool, args, threadId, tenantId, userId }) =>
-      applyRule(ruleFor(policy, tool) ?? toolbox.find(tool)?.defaultPolicy, { tool, args, threadId, tenantId, userId }),
-    ),
-    refreshThread: (threadId) => refreshThread(graph(), threadId),
-    dropCaches: () => deps.window.dropCache(),
-    memoryFor: (scope) => createMemory(deps, fixedScopeRef(scope)),
-    jobsAfterMessages: (scope) => search.jobsAfterWrite(scope.id),
-  };
-  return deps;
-}
-
 async function start(settings: Settings, resolved: Resolved, db: Database, mcp: McpTools): Promise<Recallgate> {
   const { logger, model, embedder } = resolved;
   const deps = wire(settings, { ...resolved, tools: [...resolved.tools, ...mcp.tools] }, db, (): AgentGraph => graph);
@@ -141,6 +66,7 @@ async function start(settings: Settings, resolved: Resolved, db: Database, mcp: 
         ...resumeHandlers(deps, graph),
         ...deps.notifier.handlers,
         ...deps.search.handlers,
+        ...deps.longTerm.handlers,
         ...erasureHandlers(deps),
         ...retention.handlers,
         [VACUUM_JOB.name]: () => vacuum(db),

@@ -1,4 +1,5 @@
 import type { MessageContent } from "@langchain/core/messages";
+import type { Evidence } from "../memory/evidence/evidence.js";
 
 export const ACTION_STATUSES = [
   "pending",
@@ -59,7 +60,8 @@ export interface Action {
   result?: MessageContent;
   /** What it would change, as a unified diff. */
   preview?: string;
-  evidence?: unknown;
+  /** The memories that the model was given, and where each argument comes from. */
+  evidence?: Evidence;
   /** A fact that it rests on has changed since it was proposed. */
   stale: boolean;
   /** How often its tool was started. */

@@ -1,5 +1,6 @@
 import type { Database, Queryable } from "../db/queryable.js";
 import { RecallgateError } from "../errors.js";
+import { evidenceAfterEdit } from "../memory/evidence/values.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import type { Toolbox } from "../tools/toolbox.js";
 import { type Action, type Args, isPending, type Requirements } from "./action.js";
@@ -98,6 +99,7 @@ function plan(current: Action, { decision }: Bound, edit: Edit | undefined, who:
     approvals,
     requires,
     edit: edit?.args,
+    evidence: edit && evidenceAfterEdit(current, edit.args),
     preview: edit?.preview,
   };
 }

@@ -94,6 +94,8 @@ export interface Transition {
   /** Makes it conditional on the lease as well. */
   fence?: Fence;
   edit?: Args;
+  /** Of the edited arguments. */
+  evidence?: Action["evidence"];
   requires?: Requirements;
   approvals?: string[];
   reviewer?: string;
@@ -112,6 +114,7 @@ export async function transition(db: Queryable, id: string, move: Transition): P
        UPDATE recallgate.actions SET status = $3, version = version + 1, event = $4, actor = $5, reason = $6,
          proposed_args = CASE WHEN $9::json IS NULL THEN proposed_args ELSE coalesce(proposed_args, args) END,
          preview = CASE WHEN $9::json IS NULL THEN preview ELSE $15 END,
+         evidence = coalesce($18::json, evidence),
          revision = revision + ($9::json IS NOT NULL)::integer, args = coalesce($9::json, args),
          requires = coalesce($10, requires), approvals = coalesce($11, approvals), reviewer = coalesce($12, reviewer),
          note = coalesce($13, note), result = coalesce($14::json, result),
@@ -126,7 +129,7 @@ export async function transition(db: Queryable, id: string, move: Transition): P
     [
       ...[id, move.from, move.to, move.event, move.actor, text(move.reason), move.fence?.threadId, move.fence?.token],
       ...[json(move.edit), json(move.requires), move.approvals, move.reviewer, text(move.note), json(move.result)],
-      ...[text(move.preview), move.at, jobsParameter(move.jobs ?? [])],
+      ...[text(move.preview), move.at, jobsParameter(move.jobs ?? []), json(move.evidence)],
     ],
   );
   return row && withoutNulls(row);

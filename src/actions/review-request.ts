@@ -1,3 +1,4 @@
+import { describeOrigin, evidenceOf } from "../memory/evidence/evidence.js";
 import type { Action, Args, Requirements } from "./action.js";
 import { visible } from "./visible.js";
 
@@ -51,7 +52,8 @@ export function reviewNotes({ why, requires, approvals, expiresAt, stale }: Acti
 /** UIs render the description as Markdown, where an indented block stays text whatever it holds. */
 function describe(action: Action): string {
   const literal = (text: string): string => visible(text).replace(/^/gm, "    ");
-  const blocks = [reviewNotes(action).join("\n"), JSON.stringify(action.args, null, 2), action.preview ?? ""];
+  const origins = (evidenceOf(action)?.arguments ?? []).map(describeOrigin).join("\n");
+  const blocks = [reviewNotes(action).join("\n"), JSON.stringify(action.args, null, 2), origins, action.preview ?? ""];
   return [`Run \`${action.tool}\`?`, ...blocks.filter((block) => block !== "").map(literal)].join("\n\n");
 }
 

@@ -81,7 +81,8 @@ export function screenCall(
   if (concern === undefined && grant && ruling.failure === undefined && isPlainReview(requires)) {
     return { status: "approved", why: `${grant.reviewer} allowed this tool for the thread.`, requires };
   }
-  return { status: "pending", why: concern ?? ruling.reason, requires, expiresInMs: ruling.expiresInMs };
+  const why = [...new Set([concern, facts.concern, ruling.reason])].filter(Boolean).join(" ") || undefined;
+  return { status: "pending", why, requires, expiresInMs: ruling.expiresInMs };
 }
 
 /** The reply that ends a turn which is going nowhere, if it is. */

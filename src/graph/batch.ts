@@ -7,6 +7,7 @@ import { abandonRunning, runBatch } from "../actions/run-batch.js";
 import { RecallgateError } from "../errors.js";
 import { readPromptBlocks } from "../memory/blocks/block.js";
 import type { NewMessage } from "../memory/message.js";
+import { changesMemories } from "../memory/own-tools.js";
 import { appendMessages } from "../memory/transcript.js";
 import type { GraphDeps } from "./deps.js";
 import type { Run } from "./run.js";
@@ -45,7 +46,10 @@ export async function executeBatch(
   if (finished.some(isRunnable)) signal.throwIfAborted();
   const results = await closeBatch(deps, run, finished);
   // A tool may have edited them.
-  if (batch.some(isRunnable)) run.blocks = await readPromptBlocks(deps.db, [scope.id], lease.threadId);
+  if (batch.some(isRunnable)) {
+    run.blocks = [...run.memory.spaceBlocks, ...(await readPromptBlocks(deps.db, [scope.id], lease.threadId))];
+  }
+  if (batch.some(({ tool }) => changesMemories(tool))) run.recalled = undefined;
   return results;
 }
 

@@ -2,6 +2,7 @@ import type { Action } from "../actions/action.js";
 import type { DecideDeps } from "../actions/decide.js";
 import type { BatchDeps } from "../actions/run-batch.js";
 import type { JobRequest } from "../jobs/request.js";
+import type { LongTerm } from "../memory/long-term.js";
 import type { Search } from "../memory/search/search.js";
 import type { ModelCaller } from "../models/caller.js";
 import type { FencedSaver } from "../threads/checkpointer.js";
@@ -17,6 +18,7 @@ export interface GraphDeps extends DecideDeps, BatchDeps {
   window: Window;
   caller: ModelCaller;
   search: Search;
+  longTerm: LongTerm;
   threadOptions: ThreadOptions;
   maxSteps: number;
   requireActionId: boolean;

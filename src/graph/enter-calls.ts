@@ -3,6 +3,8 @@ import { insertBatch, type NewAction, readTurnHistory } from "../actions/ledger.
 import { type Call, reasonToStop, screenCall, type TurnHistory } from "../actions/screening.js";
 import { errorLabel } from "../db/errors.js";
 import type { JobRequest } from "../jobs/request.js";
+import type { Examined } from "../memory/evidence/gather.js";
+import type { Prompt } from "../memory/evidence/texts.js";
 import { type AppendedMessage, appendMessages } from "../memory/transcript.js";
 import type { GraphDeps } from "./deps.js";
 import type { Run } from "./run.js";
@@ -23,6 +25,7 @@ async function toAction(
   call: Call,
   siblings: Call[],
   history: TurnHistory,
+  { evidence, concern }: Partial<Examined> = {},
 ): Promise<NewAction> {
   const tool = deps.toolbox.require(call.name);
   const { threadId } = run.lease;
@@ -39,12 +42,17 @@ async function toAction(
       "a policy rule failed, so the call needs review",
     );
   }
-  const { expiresInMs, ...screened } = screenCall(call, { ruling, repeatable: tool.repeatable, siblings }, history);
+  const { expiresInMs, ...screened } = screenCall(
+    call,
+    { ruling, repeatable: tool.repeatable, siblings, concern },
+    history,
+  );
   return {
     ...screened,
     id: call.id,
     tool: call.name,
     args: call.args,
+    evidence,
     rerunnable: tool.repeatable,
     preview: screened.status === "pending" ? await tool.preview(call.args) : undefined,
     expiresAt: expiresInMs === undefined ? undefined : new Date(deps.now().getTime() + expiresInMs),
@@ -68,6 +76,7 @@ export async function enterCalls(
   run: Run,
   message: AppendedMessage,
   proposed: readonly Call[],
+  prompt: Prompt,
 ): Promise<{ entered: AppendedMessage } | { stop: string }> {
   const { threadId } = run.lease;
   const calls = await normalize(deps, proposed);
@@ -75,8 +84,9 @@ export async function enterCalls(
   const stop = reasonToStop(calls, history, deps.maxSteps);
   if (stop !== undefined) return { stop };
 
+  const examined = await deps.longTerm.examine(run, prompt, calls);
   const actions = await Promise.all(
-    calls.map((call, index) => toAction(deps, run, call, calls.slice(0, index), history)),
+    calls.map((call, index) => toAction(deps, run, call, calls.slice(0, index), history, examined[index])),
   );
   const entered = { ...message, toolCalls: actions.map(({ id, tool, args }) => ({ id, name: tool, args })) };
   const id = crypto.randomUUID();

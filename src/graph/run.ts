@@ -3,6 +3,7 @@ import type { Block } from "../memory/blocks/block.js";
 import { blocksJson } from "../memory/blocks/block.js";
 import type { Recalled } from "../memory/recalled.js";
 import { type AppendedMessage, appendMessages } from "../memory/transcript.js";
+import type { TurnMemory } from "../memory/turn.js";
 import type { Lease, LeaseRequest } from "../threads/lease.js";
 import type { Scope } from "../threads/scope.js";
 import type { Summary } from "../window/summary.js";
@@ -18,6 +19,7 @@ export interface Run {
   /** As the thread's row has it. */
   summary: Summary | undefined;
   blocks: Block[];
+  memory: TurnMemory;
   notices: string[];
   /** The batch whose results the transcript still lacks. `actions` is set while it is fresh from the ledger. */
   batch?: { id: string; actions?: Action[] };
@@ -35,20 +37,22 @@ export interface Run {
 interface PromptColumns {
   summary: Summary | null;
   blocks: Block[];
+  memory: TurnMemory;
 }
 
 /** Takes the thread's lease, and reads what a prompt needs in the same statement. */
 export async function startRun(deps: GraphDeps, request: LeaseRequest, context: Context): Promise<Run> {
-  const columns = `t.summary, ${blocksJson("t.scope_id", "t.id")} AS blocks`;
+  const columns = `t.summary, ${blocksJson("t.scope_id", "t.id")} AS blocks, ${deps.longTerm.turnSql} AS memory`;
   const lease = await deps.leases.acquire<PromptColumns>({ ...request, columns });
-  const { scope, summary, blocks, notices, openBatch, syncedCheckpoint } = lease.thread;
+  const { scope, summary, blocks, memory, notices, openBatch, syncedCheckpoint } = lease.thread;
   return {
     lease,
     scope,
     context: { ...context, tenantId: scope.tenantId, ...(scope.kind === "user" && { userId: scope.name }) },
     signal: request.signal ?? new AbortController().signal,
     summary: summary ?? undefined,
-    blocks,
+    blocks: [...memory.spaceBlocks, ...blocks],
+    memory,
     notices,
     batch: openBatch === null ? undefined : { id: openBatch },
     synced: syncedCheckpoint !== null,

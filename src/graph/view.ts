@@ -22,14 +22,15 @@ export async function recallFor(deps: GraphDeps, run: Run, messages: readonly Ba
     .filter(({ type }) => type === "human" || type === "ai")
     .slice(-1 - TURNS_BEFORE)
     .map(({ content }) => textOf(content));
-  run.recalled = await deps.search.recall([run.scope], {
+  const request = {
     threadId: run.lease.threadId,
     query: texts.at(-1) ?? "",
     previous: texts.slice(0, -1),
     exclude: messages.flatMap(({ id }) => id ?? []),
     maxTokens: deps.window.recallBudget,
     signal: run.signal,
-  });
+  };
+  run.recalled = await deps.longTerm.recall(run, request, messages);
 }
 
 /** Folds the oldest messages into the summary, and stores it. */

@@ -34,6 +34,8 @@ export interface Proposal extends Reply {
   /** The model that answered. */
   model: string;
   warnings: string[];
+  /** The content is ours, and says that the model's replies couldn't be used. */
+  gaveUp?: boolean;
 }
 
 export interface ModelCaller {
@@ -96,7 +98,7 @@ export function createModelCaller(setup: {
       logger.warn({ model, corrections }, "A model's reply couldn't be used");
       if (corrections >= options.maxCorrections) {
         const content = `I couldn't finish this step, and ran no tool for it. The model's reply couldn't be used: ${verdict.problem}`;
-        return { id: randomUUID(), content, calls: [], usage, model, warnings };
+        return { id: randomUUID(), content, calls: [], usage, model, warnings, gaveUp: true };
       }
       correction = renderCorrection(verdict.problem);
       // A model that has just failed isn't waited for again within this step.

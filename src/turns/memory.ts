@@ -1,7 +1,8 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { GraphDeps } from "../graph/deps.js";
 import { type Blocks, createBlocks } from "../memory/blocks/blocks.js";
-import type { SearchHit, SearchOptions } from "../memory/search/search.js";
+import type { LongTermMemory } from "../memory/long-term.js";
+import type { Trust } from "../memory/recalled.js";
 import { createErasure, type Erasure } from "../privacy/erasure.js";
 import type { Owner, ScopeRef } from "../threads/scope.js";
 import { actionContext } from "../tools/traits.js";
@@ -9,25 +10,21 @@ import { createWindowMemory, type WindowMemory } from "../window/summaries.js";
 import { createThreadMemory, type ThreadMemory } from "./thread-memory.js";
 
 /** One user's or one space's memory. It can reach nobody else's. */
-export interface Memory extends Erasure, ThreadMemory, WindowMemory {
+export interface Memory extends LongTermMemory, Erasure, ThreadMemory, WindowMemory {
   readonly owner: Owner;
   /** Labelled notes that are in every prompt. */
   readonly blocks: Blocks;
-  /** Searches messages and every kind of memory, best first. */
-  search(query: string, options?: SearchOptions): Promise<SearchHit[]>;
 }
 
-export function createMemory(deps: GraphDeps, ref: ScopeRef): Memory {
+/** `trust` is that of the memories written through it. */
+export function createMemory(deps: GraphDeps, ref: ScopeRef, trust: Trust = "operator"): Memory {
   return deps.telemetry.writes<Memory>({
     owner: ref.owner,
     blocks: deps.telemetry.writes(createBlocks(deps.db, ref), "blocks."),
+    ...deps.longTerm.handle(ref, trust),
     ...createThreadMemory(deps, ref),
     ...createWindowMemory(deps, ref),
     ...createErasure(deps, ref),
-    async search(query, options) {
-      const scope = await ref.find();
-      return deps.search.search(scope ? [scope] : [], query, options);
-    },
   });
 }
 

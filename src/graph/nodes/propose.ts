@@ -3,6 +3,8 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { hasCode } from "../../errors.js";
 import type { AppendedMessage } from "../../memory/transcript.js";
 import type { Proposal } from "../../models/caller.js";
+import type { Explanation } from "../../window/explanation.js";
+import { summaryText } from "../../window/summary.js";
 import type { GraphDeps } from "../deps.js";
 import { enterCalls } from "../enter-calls.js";
 import type { Run } from "../run.js";
@@ -12,7 +14,7 @@ import { compact, evictions, recallFor, viewOf } from "../view.js";
 interface Answer {
   proposal: Proposal;
   /** What the prompt was made of, for `memory.explain`. */
-  given: object;
+  given: Partial<Explanation> & Pick<Proposal, "usage" | "model">;
 }
 
 async function ask(
@@ -77,18 +79,27 @@ function toState(
 export async function propose(deps: GraphDeps, run: Run, state: State, config: RunnableConfig): Promise<Update> {
   // A run that picks up after a crash finds the proposal already made.
   if (run.batch) return {};
+  const cached = await deps.longTerm.consultCache(run, state.messages);
+  if (cached?.answer) {
+    const reply = { id: crypto.randomUUID(), role: "assistant", ...cached.answer } as const;
+    run.unstored.push(reply);
+    return { messages: [new AIMessage({ id: reply.id, content: reply.content, response_metadata: { cached: true } })] };
+  }
   await recallFor(deps, run, state.messages);
   const { proposal, given, update } = await askOrCompact(deps, run, state, config);
   const { id, content, providerFields, calls } = proposal;
 
   let message: AppendedMessage = { id, role: "assistant", content, providerFields, given };
   if (calls.length > 0) {
-    const outcome = await enterCalls(deps, run, message, calls);
+    const recalled = (run.recalled ?? []).filter((item) => given.recalled?.some((shown) => shown.id === item.id));
+    const prompt = { messages: state.messages, recalled, summary: summaryText(run.summary), notices: run.notices };
+    const outcome = await enterCalls(deps, run, message, calls, prompt);
     message =
       "entered" in outcome
         ? outcome.entered
         : { id: crypto.randomUUID(), role: "assistant", content: outcome.stop, given };
   }
+  if (calls.length === 0 && proposal.warnings.length === 0 && !proposal.gaveUp) await cached?.keep(id);
   if (!run.batch) run.unstored.push(message);
   return { ...update, messages: [...(update.messages ?? []), toState(message, proposal)] };
 }
