@@ -2,7 +2,7 @@ import type { NewMessage } from "../memory/message.js";
 import { textOf } from "../memory/message.js";
 import type { Recalled } from "../memory/recalled.js";
 import type { Search } from "../memory/search/search.js";
-import { dig } from "../models/describe.js";
+import { dig, textAt } from "../models/describe.js";
 import type { Scope } from "../threads/scope.js";
 import { summaryText } from "../window/summary.js";
 import type { Window } from "../window/window.js";
@@ -97,6 +97,24 @@ export function traceMessages<Result>(
       "gen_ai.memory.records": messages.map(({ id, content }) => ({ id, content: textOf(content) })),
     }));
     return write();
+  });
+}
+
+/** A transaction on a scope's memories. One that a handle's method began has that method's span already. */
+export function traceChange<Result>(
+  { within, innermost }: Spans,
+  scope: Scope,
+  change: () => Promise<Result>,
+): Promise<Result> {
+  const outer = innermost();
+  if (outer?.start.labels?.["recallgate.memory.method"] !== undefined) {
+    outer.span.set(() => ({ "gen_ai.memory.store.id": scope.id }));
+    return change();
+  }
+  return within(memorySpan("update_memory", "agent", scope), async (span) => {
+    const result = await change();
+    span.set(() => ({ "gen_ai.memory.record.id": textAt(result, "record", "id") }));
+    return result;
   });
 }
 

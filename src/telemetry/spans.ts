@@ -41,6 +41,8 @@ export interface Spans {
   within<Result>(start: SpanStart, work: (span: OpenSpan) => Promise<Result>): Promise<Result>;
   /** The span of the turn under way. */
   turn(): OpenSpan | undefined;
+  /** The innermost of our spans, and how it began. */
+  innermost(): { start: SpanStart; span: OpenSpan } | undefined;
 }
 
 interface Turn {
@@ -49,6 +51,7 @@ interface Turn {
 }
 
 const TURN = createContextKey("recallgate.turn");
+const INNERMOST = createContextKey("recallgate.span");
 
 function errorType(error: unknown): string {
   if (error instanceof RecallgateError) return error.code;
@@ -101,11 +104,15 @@ export function createSpans(withContent: boolean): Spans {
       },
     };
 
-    let inside = trace.setSpan(context.active(), span);
+    let inside = trace.setSpan(context.active(), span).setValue(INNERMOST, { start, span: open });
     if (threadId !== undefined) inside = inside.setValue(TURN, { threadId, span: open });
     else if (root) inside = inside.deleteValue(TURN);
     return open.until(context.with(inside, async () => work(open)));
   }
 
-  return { within, turn: () => currentTurn()?.span };
+  return {
+    within,
+    turn: () => currentTurn()?.span,
+    innermost: () => context.active().getValue(INNERMOST) as ReturnType<Spans["innermost"]>,
+  };
 }

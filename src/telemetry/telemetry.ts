@@ -11,7 +11,7 @@ import type { Toolbox } from "../tools/toolbox.js";
 import type { Window } from "../window/window.js";
 import { type Rule, type TracedDecision, traceDecisions, traceRule, traceToolbox } from "./actions.js";
 import { flushProviders } from "./flush.js";
-import { traceMessages, traceSearch, traceWindow, traceWrites } from "./memory.js";
+import { traceChange, traceMessages, traceSearch, traceWindow, traceWrites } from "./memory.js";
 import { createInstruments, observeBacklog } from "./metrics.js";
 import { traceCaller, traceEmbedder } from "./models.js";
 import { recordsContent, type TelemetrySettings } from "./options.js";
@@ -41,6 +41,7 @@ export interface Telemetry {
     run: (span: OpenSpan) => Promise<Result>,
   ): Promise<Result>;
   storing<Result>(scope: Scope, messages: readonly NewMessage[], write: () => Promise<Result>): Promise<Result>;
+  changing<Result>(scope: Scope, change: () => Promise<Result>): Promise<Result>;
   deciding<Decided extends { status: string }>(
     decisions: readonly TracedDecision[],
     reviewer: string | undefined,
@@ -100,6 +101,7 @@ export function createTelemetry({ options, env, db, logger, now }: TelemetryPart
         return run(span);
       }),
     storing: (scope, messages, write) => traceMessages(spans, scope, messages, write),
+    changing: (scope, change) => traceChange(spans, scope, change),
     deciding: (decisions, reviewer, record) =>
       traceDecisions(spans, instruments, { decisions, reviewer, at: now() }, record),
 

@@ -1,0 +1,126 @@
+// An item is a memory of the kind "document", which consolidation leaves alone. Its text is what search reads, its
+// topic key is a hash of its address, and `metadata.store` holds the item itself.
+import type { Item } from "@langchain/langgraph";
+import type { Queryable } from "../db/queryable.js";
+import { hashOf, memoryId } from "../memory/store/digest.js";
+import { MAX_MEMORY_CHARS } from "../memory/store/handle.js";
+import { cleanText, insertMemories } from "../memory/store/insert.js";
+import type { Scope } from "../threads/scope.js";
+import { filterSql } from "./store-filter.js";
+import type { Address, ItemSearch, Listing, Put } from "./store-operations.js";
+
+interface Row {
+  id: string;
+  item: Address & { value: Item["value"]; createdAt: string };
+  updatedAt: Date;
+}
+
+const COLUMNS = `id, metadata->'store' AS item, valid_from AS "updatedAt"`;
+const ITEMS = `recallgate.memories WHERE scope_id = $1 AND kind = 'document' AND topic_key IS NOT NULL
+  AND metadata ? 'store'`;
+
+const topicOf = ({ namespace, key }: Address): string => hashOf("store", namespace, key);
+
+function toItem({ item: { namespace, key, value, createdAt }, updatedAt }: Row): Item {
+  return { namespace, key, value, createdAt: new Date(createdAt), updatedAt };
+}
+
+/** Metadata that the items below `prefix` contain. Containment ignores an array's order, so labels go by position. */
+export function below(
+  prefix: readonly string[],
+  more: { indexed?: true } = {},
+): { store: { at: Record<string, string> } } {
+  return { store: { at: Object.fromEntries(prefix.entries()), ...more } };
+}
+
+/** Lines such as `address city: Lyon`, which a model reads and a search matches better than JSON. */
+function linesOf(value: unknown, path: string): string[] {
+  if (value === null || value === undefined) return [];
+  if (typeof value !== "object") return [`${path}: ${value}`];
+  if (Array.isArray(value)) return value.flatMap((item) => linesOf(item, path));
+  return Object.entries(value).flatMap(([name, item]) => linesOf(item, `${path} ${name}`.trim()));
+}
+
+/** Follows a path such as `chapters[*].title` or `tags[0]`. `$` is the whole value. */
+function valuesAt(value: unknown, path: string): unknown[] {
+  const steps = path.split(/[.[\]]/).filter((step) => step !== "" && step !== "$");
+  const follow = (from: unknown, step: string): unknown[] => {
+    if (typeof from !== "object" || from === null) return [];
+    if (step === "*") return Object.values(from);
+    if (Array.isArray(from)) return /^-?\d+$/.test(step) ? [from.at(Number(step))] : [];
+    return Object.hasOwn(from, step) ? [Reflect.get(from, step)] : [];
+  };
+  return steps.reduce<unknown[]>((found, step) => found.flatMap((one) => follow(one, step)), [value]);
+}
+
+function indexedText({ value, index }: Put): string {
+  if (index === false) return "";
+  const lines = (index ?? ["$"]).flatMap((path) =>
+    linesOf(valuesAt(value, path), path.replace(/\[.*?\]|[$*.]/g, " ").trim()),
+  );
+  return cleanText(lines.join("\n")).slice(0, MAX_MEMORY_CHARS);
+}
+
+export async function getItem(db: Queryable, scope: Scope, address: Address): Promise<Item | null> {
+  const [row] = await db.query<Row>(`SELECT ${COLUMNS} FROM ${ITEMS} AND topic_key = $2`, [scope.id, topicOf(address)]);
+  return row ? toItem(row) : null;
+}
+
+/** Returns what was there. */
+export async function deleteItem(db: Queryable, scope: Scope, address: Address): Promise<Item | null> {
+  const sql = `DELETE FROM ${ITEMS} AND topic_key = $2 RETURNING ${COLUMNS}`;
+  const [row] = await db.query<Row>(sql, [scope.id, topicOf(address)]);
+  return row ? toItem(row) : null;
+}
+
+/** A new row takes the old one's place, so its vector is made afresh. The caller holds `lockScope`. */
+export async function putItem(tx: Queryable, scope: Scope, put: Put, now: Date): Promise<{ id: string; text: string }> {
+  const { namespace, key, value } = put;
+  const createdAt = (await deleteItem(tx, scope, put))?.createdAt ?? now;
+  const indexed = indexedText(put);
+  const [topicKey, text] = [topicOf(put), indexed || [...namespace, key].join("/")];
+  const id = memoryId(scope, topicKey);
+  const metadata = { store: { ...below(namespace).store, namespace, key, value, createdAt, indexed: indexed !== "" } };
+  await insertMemories(tx, scope.id, [
+    { id, kind: "document", origin: "stated", trust: "agent", text, topicKey, metadata, validFrom: now },
+  ]);
+  return { id, text };
+}
+
+/** The items that pass the filter: those that `scores` names first, in its order, then the latest. */
+export async function findItems(
+  db: Queryable,
+  scope: Scope,
+  { namespacePrefix, filter, limit, offset }: ItemSearch,
+  scores: ReadonlyMap<string, number>,
+): Promise<(Item & { score?: number })[]> {
+  const parameters = [scope.id, JSON.stringify(below(namespacePrefix)), [...scores.keys()], limit, offset];
+  const passes = filterSql("metadata->'store'->'value'", filter ?? {}, parameters);
+  const rows = await db.query<Row>(
+    `SELECT ${COLUMNS} FROM ${ITEMS} AND metadata @> $2 AND ${passes}
+     ORDER BY array_position($3::text[], id), valid_from DESC, key DESC LIMIT $4 OFFSET $5`,
+    parameters,
+  );
+  return rows.map((row) => ({ ...toItem(row), ...(scores.has(row.id) && { score: scores.get(row.id) }) }));
+}
+
+export async function listNamespaces(db: Queryable, scope: Scope, listing: Listing): Promise<string[][]> {
+  const { matchConditions, maxDepth, limit, offset } = listing;
+  const sql = `SELECT DISTINCT metadata->'store'->'namespace' AS namespace FROM ${ITEMS}`;
+  const matches = (namespace: string[]): boolean =>
+    matchConditions.every(({ matchType, path }) => {
+      const start = matchType === "prefix" ? 0 : namespace.length - path.length;
+      return (
+        path.length <= namespace.length && path.every((label, at) => label === "*" || label === namespace[start + at])
+      );
+    });
+  const found = (await db.query<{ namespace: string[] }>(sql, [scope.id]))
+    .map(({ namespace }) => namespace)
+    .filter(matches);
+  // No label holds NUL, and it sorts first, so a namespace comes before those below it.
+  const names = new Set(found.map((namespace) => namespace.slice(0, maxDepth).join("\0")));
+  return [...names]
+    .sort()
+    .slice(offset, offset + limit)
+    .map((name) => name.split("\0"));
+}
