@@ -31,7 +31,6 @@ const shared = {
   database: target.href,
   env: {},
   jobs: { worker: false },
-  search: { indexFrom: Math.min(5000, small) },
 };
 const gate = await openRecallgate({ ...shared, embeddings });
 const keywordGate = await openRecallgate({ ...shared, embeddings: false });

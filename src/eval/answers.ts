@@ -32,11 +32,11 @@ export async function answer(
   const threadId = crypto.randomUUID();
   const config = {
     configurable: { thread_id: threadId },
-    context: { ...owner, reviewer: undefined, roles: undefined },
+    context: owner,
     signal,
   };
   const state = await gate.graph.invoke({ messages: [new HumanMessage(question.text)] }, config);
-  await gate.internals.db.query("DELETE FROM recallgate.threads WHERE id = $1", [threadId]);
+  await gate.memory(owner).deleteThread(threadId);
   const reply = state.messages.at(-1);
   return reply?.type === "ai" ? textOf(reply.content) : "";
 }

@@ -48,6 +48,6 @@ export async function withHistory<Result>(
     await search.catchUp(scope.id, signal);
     return await work(history);
   } finally {
-    await db.query("DELETE FROM recallgate.scopes WHERE id = $1", [scope.id]);
+    await memory.erase();
   }
 }

@@ -1,6 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
 import { createSearch } from "../../src/memory/search/search.js";
-import { dropOrphanIndexes } from "../../src/memory/search/vector-index.js";
 import { useGate } from "../support/gate.js";
 import { meaningOf, recordingLogger, synonyms, user } from "./support.js";
 
@@ -92,7 +91,7 @@ describe("search by meaning", () => {
   });
 
   it("gives a large owner an index that honours filters and goes when the owner does", async () => {
-    const { gate, maya } = await embedded({ search: { indexFrom: 300 } }, []);
+    const { maya } = await embedded({ search: { indexFrom: 300 } }, []);
     await maya.talk(Array.from({ length: 300 }, (_, at) => `kitten ${at}`));
     const { threadId } = await maya.talk(["a kitten in the automobile"]);
     await maya.embed();
@@ -101,8 +100,7 @@ describe("search by meaning", () => {
     expect(await indexes()).toHaveLength(1);
     expect(await maya.texts("feline")).toHaveLength(10);
     expect(await maya.texts("feline", { threadId })).toEqual(["a kitten in the automobile"]);
-    await world.db.query("DELETE FROM recallgate.scopes WHERE id = $1", [id]);
-    await dropOrphanIndexes(gate.internals.db);
+    await maya.memory.erase();
     expect(await indexes()).toHaveLength(0);
   });
 

@@ -14,6 +14,9 @@ CREATE INDEX messages_terms ON recallgate.messages
   USING gin (recallgate.term_keys(scope_id, tsvector_to_array(terms))) WITH (gin_pending_list_limit = 64);
 CREATE INDEX memories_terms ON recallgate.memories
   USING gin (recallgate.term_keys(scope_id, tsvector_to_array(terms))) WITH (gin_pending_list_limit = 64);
+-- ANALYZE would keep samples of the keys past an erasure.
+ALTER INDEX recallgate.messages_terms ALTER 1 SET STATISTICS 0;
+ALTER INDEX recallgate.memories_terms ALTER 1 SET STATISTICS 0;
 CREATE INDEX memories_by_time ON recallgate.memories (scope_id, valid_from);
 
 CREATE TYPE recallgate.search_filter AS (

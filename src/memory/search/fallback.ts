@@ -54,7 +54,7 @@ export function createFallback(logger: Logger, now: () => Date) {
     const timer = timeoutMs === undefined ? undefined : setTimeout(abort, timeoutMs);
     signal?.addEventListener("abort", abort);
     try {
-      // Raced, because LangChain's embeddings take no signal.
+      // Raced, because a user's reranker or a model's download may not heed the signal.
       const stopped = new Promise<never>((_, reject) => stop.signal.addEventListener("abort", reject));
       const result = await Promise.race([stopped, work(stop.signal)]);
       restingUntil.delete(step);

@@ -39,8 +39,8 @@ export interface ReindexResult {
 export interface IndexerParts {
   db: Database;
   embedder: Embedder;
-  model: () => Promise<VectorModel>;
-  indexFrom: number;
+  model: (signal?: AbortSignal) => Promise<VectorModel>;
+  indexFrom?: number;
   logger: Logger;
 }
 
@@ -87,7 +87,7 @@ export function createIndexer({ db, embedder, model: identify, indexFrom, logger
   }
 
   async function work(scopeId: string, signal?: AbortSignal, onBatch?: (count: number) => void): Promise<void> {
-    const model = await identify();
+    const model = await identify(signal);
     let after = "0";
     for (;;) {
       let batch = await waitingMemories(db, model, scopeId, TEXTS_PER_BATCH, after);
@@ -114,7 +114,7 @@ export function createIndexer({ db, embedder, model: identify, indexFrom, logger
   }
 
   async function reindex({ prune, onProgress, signal }: ReindexOptions): Promise<ReindexResult> {
-    const model = await identify();
+    const model = await identify(signal);
     await retryRefused(db, model);
     const waiting = await countWaiting(db, model.id);
     const total = [...waiting.values()].reduce((sum, count) => sum + count, 0);

@@ -7,7 +7,10 @@ import type { Ranked } from "./fusion.js";
 import type { Query } from "./query.js";
 
 const LEAST_TRUSTED_FIRST: readonly Trust[] = ["untrusted", "agent", "user", "operator"];
-/** Characters for a hit and for each turn beside it, from the fullest form to the one for a nearly spent budget. */
+/**
+ * Characters for a hit and for each turn beside it, from the fullest form to the one for a nearly spent budget.
+ * A memory stands alone, and gets twice as many.
+ */
 const FORMS = [
   { hit: 1000, beside: 300 },
   { hit: 300, beside: 0 },
@@ -54,7 +57,7 @@ export function pack(hits: readonly Ranked[], injection: Injection): Recalled[] 
       const parts = (form.beside > 0 ? exchangeOf(candidate, neighbour) : [candidate]).flatMap((part) => {
         const whole = part.body?.text.trim() && line(part, part.body.text);
         if (!whole || shown.has(whole)) return [];
-        const chars = part === candidate ? form.hit : form.beside;
+        const chars = part === candidate ? form.hit * (part.turn ? 1 : 2) : form.beside;
         const text = line(part, excerpt(part.body?.text ?? "", query, chars, hints.get(part.ref)));
         return { part, whole, text };
       });

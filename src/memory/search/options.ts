@@ -38,8 +38,8 @@ export const searchOptionsSchema = z
     timeoutMs: z.int().min(1).default(2000),
     /** From here a vector match alone is worth injecting. 0 is the model's similarity of unrelated texts, 1 is the same text. */
     minSimilarity: z.number().min(-1).max(1).default(0.35),
-    /** An owner with this many vectors gets an HNSW index. Fewer are scanned exactly. */
-    indexFrom: z.int().min(1).default(5000),
+    /** An owner with this many vectors gets an HNSW index. Default: 20,000, and fewer for long vectors. */
+    indexFrom: z.int().min(1).optional(),
     /** The IANA zone in which "yesterday" and "in May" are read. */
     timeZone: z.string().refine(isTimeZone, "isn't an IANA time zone").default("UTC"),
   })

@@ -39,22 +39,21 @@ export type Semantic = ReturnType<typeof createSemantic>;
 
 /** The channels that search by meaning. */
 export function createSemantic({ db, embedder, settings, fallback, complete }: SemanticParts) {
-  let identity: { model: Promise<VectorModel>; until: number } | undefined;
+  let identity: { model: VectorModel; until: number } | undefined;
   const forget = () => {
     identity = undefined;
   };
 
-  function model(): Promise<VectorModel> {
-    if (!identity || performance.now() > identity.until) {
-      identity = { model: identifyModel(db, embedder), until: performance.now() + IDENTITY_MS };
-      // Callers get the failure; this only lets the next of them try again.
-      identity.model.catch(forget);
-    }
-    return identity.model;
+  // Only an answer is kept, never a promise of one, so that one request that hangs doesn't hold up later ones.
+  async function model(signal?: AbortSignal): Promise<VectorModel> {
+    if (identity && performance.now() < identity.until) return identity.model;
+    const known = await identifyModel(db, embedder, signal);
+    identity = { model: known, until: performance.now() + IDENTITY_MS };
+    return known;
   }
 
   async function embed(text: string, signal?: AbortSignal): Promise<Embedded> {
-    const [known, raw] = await Promise.all([model(), embedder.embedQuery(text, signal)]);
+    const [known, raw] = await Promise.all([model(signal), embedder.embedQuery(text, signal)]);
     if (raw.length !== known.dimensions) forget();
     const vector = unitVector(raw, known);
     if (vector) return { model: known, vector };
@@ -82,7 +81,7 @@ export function createSemantic({ db, embedder, settings, fallback, complete }: S
         ? fallback.attempt("hyde", longer, (signal) => imagine(complete, signal)).then(around)
         : undefined,
     ]);
-    return { vector, hyde, baseline: vector && (await model()).baseline };
+    return { vector, hyde, baseline: identity?.model.baseline };
   }
 
   return { model, forget, embed, near };

@@ -44,8 +44,15 @@ async function indexState(db: Queryable, name: string): Promise<{ valid: boolean
 
 const concurrently = (db: Database): string => (db.kind === "postgres" ? "CONCURRENTLY" : "");
 
+/** Up to here an exact scan takes about as long as a thorough graph search, and misses nothing. */
+const usualThreshold = ({ dimensions }: VectorModel): number => Math.min(20_000, 8_000_000 / dimensions);
+
 /** Builds an owner's index once it has `threshold` vectors. Writes and searches go on meanwhile. */
-export async function ensureIndex(db: Database, collection: Collection, threshold: number): Promise<void> {
+export async function ensureIndex(
+  db: Database,
+  collection: Collection,
+  threshold = usualThreshold(collection.model),
+): Promise<void> {
   const name = indexName(collection);
   const state = await indexState(db, name);
   if (state?.valid || state?.building) return;
@@ -65,6 +72,7 @@ export async function ensureIndex(db: Database, collection: Collection, threshol
       // Another process began the same build in the same moment.
       if (sqlState(error) !== "23505") throw error;
     });
+  await db.query(`ALTER INDEX IF EXISTS recallgate.${name} ALTER 1 SET STATISTICS 0`);
 }
 
 /** Drops the indexes of owners that were erased and of models that were pruned. */

@@ -28,7 +28,8 @@ const CREATE_VECTORS = `
     embedding halfvec,
     CHECK (num_nonnulls(message_key, memory_key) = 1)
   );
-  ALTER TABLE recallgate.vectors ALTER embedding SET STORAGE MAIN;
+  -- ANALYZE would keep sample vectors past an erasure.
+  ALTER TABLE recallgate.vectors ALTER embedding SET STORAGE MAIN, ALTER embedding SET STATISTICS 0;
   CREATE UNIQUE INDEX ON recallgate.vectors (message_key, model_id, start) WHERE message_key IS NOT NULL;
   CREATE UNIQUE INDEX ON recallgate.vectors (memory_key, model_id, start) WHERE memory_key IS NOT NULL;
   CREATE INDEX ON recallgate.vectors (scope_id, model_id, memory_key);
@@ -61,8 +62,8 @@ export async function hasVectorTable(db: Queryable): Promise<boolean> {
 }
 
 /** Asks the model for its probe vector, and finds or makes its row. */
-export async function identifyModel(db: Database, embedder: Embedder): Promise<VectorModel> {
-  const [probe = [], unrelated = []] = (await embedder.embedDocuments([PROBE, UNRELATED_PROBE])).map((one) =>
+export async function identifyModel(db: Database, embedder: Embedder, signal?: AbortSignal): Promise<VectorModel> {
+  const [probe = [], unrelated = []] = (await embedder.embedDocuments([PROBE, UNRELATED_PROBE], signal)).map((one) =>
     Array.from(one),
   );
   const dimensions = probe.length;

@@ -30,11 +30,23 @@ export function isLangChainEmbeddings(value: unknown): value is EmbeddingsInterf
   return typeof value.embedDocuments === "function" && typeof value.embedQuery === "function";
 }
 
+/** LangChain's embeddings take no signal, so a call that is given up on is left to end by itself. */
+function orAbort<Result>(call: Promise<Result>, signal?: AbortSignal): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal?.reason);
+    if (signal?.aborted) abort();
+    signal?.addEventListener("abort", abort);
+    Promise.resolve(call)
+      .then(resolve, reject)
+      .finally(() => signal?.removeEventListener("abort", abort));
+  });
+}
+
 export function fromLangChain(embeddings: EmbeddingsInterface): Embedder {
   const model = "model" in embeddings && typeof embeddings.model === "string" ? `:${embeddings.model}` : "";
   return {
     description: `${embeddings.constructor.name}${model}`,
-    embedDocuments: (texts) => embeddings.embedDocuments(texts),
-    embedQuery: (text) => embeddings.embedQuery(text),
+    embedDocuments: (texts, signal) => orAbort(embeddings.embedDocuments(texts), signal),
+    embedQuery: (text, signal) => orAbort(embeddings.embedQuery(text), signal),
   };
 }
