@@ -1,4 +1,4 @@
-// Usage: TEST_DATABASE_URL=postgres://... npx tsx bench/fleet/run.ts [--conversations 100] [--rounds 4] [--burst 600]
+// Usage: TEST_DATABASE_URL=postgres://... npx tsx bench/fleet/run.ts [--conversations 100] [--rounds 3] [--burst 600]
 import { parseArgs } from "node:util";
 import { z } from "zod";
 import { ensureBuilt } from "../../scripts/checkout.mjs";
@@ -7,7 +7,7 @@ import { measureFleet } from "./fleet.js";
 const { values } = parseArgs({
   options: {
     conversations: { type: "string", default: "100" },
-    rounds: { type: "string", default: "4" },
+    rounds: { type: "string", default: "3" },
     burst: { type: "string", default: "600" },
   },
 });

@@ -3,6 +3,7 @@ import { routePath } from "hono/route";
 import { errorLabel } from "../db/errors.js";
 import { RecallgateError } from "../errors.js";
 import type { Logger } from "../logger.js";
+import { packageVersion } from "../version.js";
 import { createKeys } from "./auth/keys.js";
 import { consoleFiles } from "./http/console.js";
 import { createRateLimit, limitRequests } from "./http/limits.js";
@@ -11,7 +12,6 @@ import { problemOf, problemResponse } from "./http/problems.js";
 import { openApiDocument } from "./openapi.js";
 import type { Env, Services } from "./route.js";
 import { allRoutes } from "./routes.js";
-import { packageVersion } from "./version.js";
 
 const HEADERS = {
   "content-security-policy":
@@ -37,7 +37,8 @@ function logRequests(logger: Logger): MiddlewareHandler<Env> {
       ms: Math.round(performance.now() - began),
       error: http.error && errorLabel(http.error),
     };
-    if (status === 500) logger.error({ ...fields, stack: framesOf(http.error) }, "request failed");
+    if (http.env.outgoing.destroyed) logger.info({ ...fields, status: undefined }, "request abandoned by the client");
+    else if (status === 500) logger.error({ ...fields, stack: framesOf(http.error) }, "request failed");
     else if (http.error && problemOf(http.error).code === "database_unavailable") logger.warn(fields, "request failed");
     else logger[key || http.error ? "info" : "debug"](fields, "request");
   };
@@ -48,7 +49,7 @@ function framesOf(error: Error | undefined): string[] | undefined {
   return error?.stack?.replace(error.message, "").match(/(?<=^ {4}at ).*/gm) ?? undefined;
 }
 
-function secretOf({ req }: Context): string {
+export function secretOf({ req }: Context): string {
   return req.header("x-api-key") || (/^bearer +(\S+)$/i.exec(req.header("authorization") ?? "")?.[1] ?? "");
 }
 

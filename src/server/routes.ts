@@ -8,11 +8,20 @@ import { conversationRoutes } from "./rest/conversations.js";
 import { erasureRoutes } from "./rest/erasure.js";
 import { identityRoutes } from "./rest/identity.js";
 import { memoryRoutes } from "./rest/memory.js";
+import { transferRoutes } from "./rest/transfer.js";
 import type { Route } from "./route.js";
 
 /** Every route that needs a key. */
 export function allRoutes(): Route[] {
-  const rest = [identityRoutes, actionRoutes, conversationRoutes, memoryRoutes, blockRoutes, erasureRoutes];
+  const rest = [
+    identityRoutes,
+    actionRoutes,
+    conversationRoutes,
+    memoryRoutes,
+    blockRoutes,
+    erasureRoutes,
+    transferRoutes,
+  ];
   const langGraph = [assistantRoutes, threadRoutes, stateRoutes, runRoutes];
   return [...rest, ...langGraph].flatMap((routes) => routes());
 }

@@ -20,7 +20,7 @@ const KEEP_ALIVE_MS = 65_000;
 const BACKLOG = 4096;
 const LAST_RESPONSES_MS = 1000;
 
-async function listen(server: Server, { host, port }: ServerSettings): Promise<string> {
+export async function listen(server: Server, { host, port }: ServerSettings): Promise<string> {
   try {
     await once(server.listen({ host, port, backlog: BACKLOG }), "listening");
   } catch (cause) {

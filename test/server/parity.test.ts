@@ -56,6 +56,7 @@ async function observe(sdk, model) {
   await vi.waitFor(async () => expect((await sdk.threads.get(id)).status).toBe("interrupted"), 10_000);
   const seen = {
     assistant: pick(assistant, "graph_id", "name", "version", "config", "context", "metadata"),
+    schemas: await sdk.assistants.getSchemas(assistant.assistant_id),
     events: events.map(({ event, data }) => [event, event === "messages" ? [data[0], data[1].langgraph_node] : data]),
     paused: stateOf(await sdk.threads.getState(id)),
     inbox: (await sdk.threads.search({ status: "interrupted", ids: [id] })).map(threadOf),

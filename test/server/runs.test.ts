@@ -1,5 +1,6 @@
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { APPROVE, lastText, refunds, refundTool } from "../support/gate.js";
+import { startPostgres } from "../support/postgres.js";
 import { clientOf, collect, heldReply, say, useServer } from "../support/server.js";
 
 const world = useServer();
@@ -142,6 +143,29 @@ describe("a run", () => {
     expect(lastText(await waiting)).toBe("In time.");
     await closed;
   });
+
+  it.runIf(process.env.TEST_POSTGRES_BIN)(
+    "is finished, on the same stream, when Postgres crashes under it",
+    async () => {
+      const postgres = await startPostgres();
+      onTestFinished(() => postgres.stop());
+      const server = await world.serve({ database: postgres.url, threads: { leaseMs: 1000 } });
+      const admin = await server.as("admin");
+      const held = heldReply("Lost with the database.");
+      world.server.script([held.step]);
+      world.server.script(() => "After the restart.");
+      const streaming = collect(admin.sdk.runs.stream(null, "agent", say("Hi", { streamResumable: true })));
+      await held.asked;
+      await postgres.halt("crash");
+      held.release();
+      expect((await admin.call("GET", "/v1/me")).body).toMatchObject({ status: 503, code: "database_unavailable" });
+      await postgres.resume();
+
+      const [values, end] = (await streaming).slice(-2);
+      expect([values.data.messages.length, end.data.status]).toEqual([2, "success"]);
+    },
+    60_000,
+  );
 
   it("is forgotten with its events after a while", async () => {
     const { a, id } = await fleet();

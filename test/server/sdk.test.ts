@@ -103,6 +103,25 @@ describe("the official SDK", () => {
     expect([effects, (await admin.sdk.threads.get(id)).status]).toEqual([[], "idle"]);
   });
 
+  it("takes the calls with which Agent Inbox accepts and dismisses", async () => {
+    const { refund, effects } = refundTool();
+    const server = await world.serve({ tools: [refund] });
+    const [admin, { sdk }] = [await server.as("admin"), await server.as("reviewer")];
+    world.server.script([refunds(40), refunds(50)]);
+    const id = await newThread(admin);
+    await admin.sdk.runs.wait(id, "agent", say("Refund"));
+    const resume = [{ type: "accept", args: { action: "refund", args: { order: "7", amount: "40" } } }];
+    const events = await collect(sdk.runs.stream(id, "agent", { command: { resume }, streamMode: "events" }));
+    expect(events.map(({ data }) => data.metadata?.langgraph_node)).toContain("execute");
+
+    await sdk.threads.updateState(id, { values: null, asNode: "__end__" });
+    expect(await server.gate.actions.list({ threadId: id })).toMatchObject([
+      { status: "succeeded" },
+      { status: "cancelled" },
+    ]);
+    expect([effects, await sdk.threads.search({ status: "interrupted" })]).toEqual([[{ order: "7", amount: 40 }], []]);
+  });
+
   it("reports a failed model with our code, and the thread goes on", async () => {
     const admin = await (await world.serve()).as("admin");
     world.server.script([{ status: 400 }, "Back."]);
@@ -113,7 +132,7 @@ describe("the official SDK", () => {
     expect((await admin.sdk.threads.get(id)).status).toBe("idle");
   });
 
-  it("streams every mode, and never the lease's token", async () => {
+  it("streams every mode, never the lease's token, and prompts only to the operator", async () => {
     const server = await world.serve();
     const admin = await server.as("admin");
     world.server.script(() => "Two words");
@@ -129,7 +148,9 @@ describe("the official SDK", () => {
     expect(JSON.stringify(events)).not.toContain("__recallgate");
 
     const maya = await server.as("user", { name: "maya" });
-    await expect(collect(maya.sdk.runs.stream(null, "agent", say("Hi", { streamMode })))).rejects.toThrow(/403/);
+    const hers = await collect(maya.sdk.runs.stream(null, "agent", say("Hi", { streamMode })));
+    expect(hers.map(({ event }) => event)).toEqual(events.map(({ event }) => event));
+    expect([events, hers].map((all) => JSON.stringify(all).includes("careful assistant"))).toEqual([true, false]);
   });
 
   it("shows history that was added outside a run, and edits of the state", async () => {

@@ -1,8 +1,14 @@
+import {
+  getConfigTypeSchema,
+  getInputTypeSchema,
+  getOutputTypeSchema,
+  getUpdateTypeSchema,
+} from "@langchain/langgraph/zod/schema";
 import { z } from "zod";
 import { RecallgateError } from "../../errors.js";
+import { packageVersion } from "../../version.js";
 import { EVERYONE } from "../auth/access.js";
 import { type Route, route } from "../route.js";
-import { packageVersion } from "../version.js";
 
 export const GRAPH_ID = "agent";
 /** What LangGraph's servers derive from the graph's id, so that a client that stored it keeps working. */
@@ -76,6 +82,20 @@ export function assistantRoutes(): Route[] {
       async handle({ gate, params }) {
         checkAssistant(params.assistant_id);
         return (await gate.graph.getGraphAsync()).toJSON();
+      },
+    }),
+    route({
+      at: "GET /assistants/{assistant_id}/schemas",
+      summary: "The JSON Schemas of the graph's input, state and context",
+      roles: EVERYONE,
+      returns: objectSchema,
+      async handle({ gate: { graph }, params }) {
+        checkAssistant(params.assistant_id);
+        const context = getConfigTypeSchema(graph);
+        return {
+          ...{ graph_id: GRAPH_ID, input_schema: getInputTypeSchema(graph), output_schema: getOutputTypeSchema(graph) },
+          ...{ state_schema: getUpdateTypeSchema(graph), config_schema: context, context_schema: context },
+        };
       },
     }),
   ];

@@ -1,5 +1,6 @@
 import { errorLabel } from "../../db/errors.js";
 import { OPERATORS } from "../auth/access.js";
+import type { ApiKey } from "../auth/keys.js";
 import { streamedResponse } from "../http/streaming.js";
 import { type Caller, cutConnection } from "../route.js";
 import { follow } from "../runs/follow.js";
@@ -46,15 +47,29 @@ function isWanted({ id, event }: RunEvent, modes: readonly string[]): boolean {
   return modes.includes(event) || (isMessages(event) && modes.some(isMessages));
 }
 
+/** LangChain's events hold whole prompts, so others than the operator learn only which step has begun or ended. */
+function dataFor({ role }: ApiKey, { event, data }: RunEvent): string {
+  if (event !== "events" || OPERATORS.includes(role)) return data;
+  const { event: step, name, run_id, tags, metadata } = JSON.parse(data);
+  return JSON.stringify({
+    event: step,
+    name,
+    run_id,
+    tags,
+    metadata: { langgraph_node: metadata?.langgraph_node },
+    data: {},
+  });
+}
+
 export function eventStream(caller: Caller, watched: Watch, only?: readonly StreamMode[]): Response {
-  const modes = (only ?? watched.run.modes).filter((mode) => mode !== "events" || OPERATORS.includes(caller.key.role));
+  const modes = only ?? watched.run.modes;
   const events = watch(caller, watched);
   async function* frames(): AsyncGenerator<string> {
     // Lets the headers go out at once, also when the run has nothing new.
     if (!watched.journal) yield ": joined\n\n";
     for await (const one of events) {
       const id = one.id === undefined ? "" : `id: ${one.id}\n`;
-      if (isWanted(one, modes)) yield `event: ${one.event}\ndata: ${one.data}\n${id}\n`;
+      if (isWanted(one, modes)) yield `event: ${one.event}\ndata: ${dataFor(caller.key, one)}\n${id}\n`;
     }
   }
   const path = runPath(watched.run);

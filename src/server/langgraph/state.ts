@@ -1,11 +1,11 @@
 import { coerceMessageLikeToMessage, type MessageFieldWithRole } from "@langchain/core/messages";
-import type { StateSnapshot } from "@langchain/langgraph";
+import { Command, END, type StateSnapshot } from "@langchain/langgraph";
 import { z } from "zod";
 import { RecallgateError } from "../../errors.js";
 import { findForkPoint } from "../../graph/time-travel.js";
 import { idSchema } from "../../ids.js";
 import { contentSchema } from "../../memory/message.js";
-import { EVERYONE, OPERATORS, visibleThread } from "../auth/access.js";
+import { EVERYONE, OPERATORS, reachOf, requireRole, visibleThread } from "../auth/access.js";
 import { type Caller, type Route, route } from "../route.js";
 import {
   checkpointSchema,
@@ -99,19 +99,29 @@ export function stateRoutes(): Route[] {
     }),
     route({
       at: "POST /threads/{thread_id}/state",
-      summary: "Add or edit messages without running the agent",
-      roles: OPERATORS,
-      body: z.object({
-        values: z.strictObject({ messages: z.array(messageSchema).min(1).max(1000) }),
-        checkpoint_id: idSchema.nullish(),
-        checkpoint: checkpointSchema.nullish(),
-      }),
+      summary: "Add or edit messages without running the agent, or with no values as END, cancel what is pending",
+      roles: EVERYONE,
+      body: z
+        .object({
+          values: z.strictObject({ messages: z.array(messageSchema).min(1).max(1000) }).nullish(),
+          as_node: z.string().nullish(),
+          checkpoint_id: idSchema.nullish(),
+          checkpoint: checkpointSchema.nullish(),
+        })
+        .refine(({ values, as_node }) => values || as_node === END, "values.messages is missing"),
       returns: z.object({ checkpoint: z.unknown() }),
-      async handle({ gate, db, key, params: { thread_id }, body }) {
+      async handle({ gate: { graph }, db, key, runner, params: { thread_id }, body }) {
+        const { values } = body;
+        if (values) requireRole(key, OPERATORS, "edit a thread's state");
         await visibleThread(db, key, thread_id);
-        const checkpoint_id = body.checkpoint?.checkpoint_id ?? body.checkpoint_id ?? undefined;
-        const configurable = { thread_id, checkpoint_id, tenantId: key.tenantId };
-        return { checkpoint: placeOf(await gate.graph.updateState({ configurable }, body.values)) };
+        const checkpoint_id = (values && (body.checkpoint?.checkpoint_id ?? body.checkpoint_id)) ?? undefined;
+        const config = { configurable: { thread_id, checkpoint_id }, context: reachOf(key) };
+        return runner.admit(async () => {
+          if (values) return { checkpoint: placeOf(await graph.updateState(config, values)) };
+          // This is how Agent Inbox dismisses a thread.
+          await graph.invoke(new Command({ goto: END as never }), config);
+          return { checkpoint: placeOf((await graph.getState(config)).config) };
+        });
       },
     }),
   ];

@@ -100,7 +100,6 @@ export async function prepareRun(
   const request = requestOf(caller, body);
   const sends = request.kind === "send";
   const modes = body.stream_mode?.length ? body.stream_mode : (["values"] satisfies NewRun["modes"]);
-  if (modes.includes("events")) requireRole(key, OPERATORS, "stream `events`, which hold whole prompts");
 
   const checkpoint_id =
     body.checkpoint?.checkpoint_id ?? body.checkpoint_id ?? body.config?.configurable?.checkpoint_id;

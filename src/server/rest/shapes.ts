@@ -62,3 +62,9 @@ export const blockShape = z.object({
   ...{ label: text, description: text, value: text, limit: z.int(), readOnly: z.boolean(), version: z.int() },
   threadId: text.optional(),
 });
+
+export const memoryShape = z.object({
+  ...{ ...recalled, text, trust: text, origin: text, topicKey: text.optional(), metadata: object.optional() },
+  ...{ validFrom: z.date(), validTo: z.date().optional(), expiresAt: z.date().optional(), createdAt: z.date() },
+  ...{ endReason: text.optional(), supersededBy: text.optional() },
+});

@@ -91,7 +91,7 @@ export function execute(gate: Recallgate, run: ClaimedRun): Execution {
     const outcome = await attempt().finally(() => clearInterval(timer));
     await flushing;
     await retryWhileDown(flush);
-    if (!outcome) return void (await handBackRun(db, run));
+    if (!outcome) return void (await retryWhileDown(() => handBackRun(db, run)));
     return (await retryWhileDown(() => finishRun(db, run, outcome))) ? outcome : undefined;
   }
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Queryable } from "../../db/queryable.js";
+import { retryWhileDown } from "../../db/retry.js";
 import { RecallgateError } from "../../errors.js";
 import type { Journal } from "./journal.js";
 import { isActive, type Outcome, type Run, type RunEvent } from "./run.js";
@@ -46,14 +47,14 @@ export async function* follow(
     if (runner.stopped) throw new RecallgateError("closed", "The server has shut down.", "Join the run on another.");
 
     // The status is read first: a run's last events are stored before it ends.
-    const [current] = await listRuns(db, run.threadId, { id: run.id });
+    const [current] = await retryWhileDown(() => listRuns(db, run.threadId, { id: run.id }));
     if (!current) return yield* endingOf(run, GONE);
-    const events = current.resumable ? await readEvents(db, run.id, after) : [];
+    const events = current.resumable ? await retryWhileDown(() => readEvents(db, run.id, after)) : [];
     yield* events;
     after = events.at(-1)?.id ?? after;
     if (events.length > 0) continue;
     if (!isActive(current)) {
-      if (!current.resumable) yield { event: "values", data: await currentValues() };
+      if (!current.resumable) yield { event: "values", data: await retryWhileDown(currentValues) };
       return yield* endingOf(run, current);
     }
     await sleep(POLL_MS, undefined, { signal });
