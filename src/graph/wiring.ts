@@ -72,7 +72,8 @@ export function wireGraph(deps: GraphDeps, runOf: (config: RunnableConfig) => Ru
     .compile({ checkpointer: deps.saver, name: "agent" });
 }
 
-type NodeName = typeof START | "recall" | "summarize" | "trim" | "propose" | "human_review" | "execute" | "remember";
+type NodeName =
+  typeof START | typeof END | "recall" | "summarize" | "trim" | "propose" | "human_review" | "execute" | "remember";
 
 /** Derived from the zod schemas, LangGraph's types would require every key of the context, and lack the interrupt. */
 type Channels<Values> = { [Key in keyof Values]: LastValue<Values[Key]> };
