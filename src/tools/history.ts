@@ -5,6 +5,7 @@ import { RecallgateError } from "../errors.js";
 import { parseId } from "../ids.js";
 import { textOf } from "../memory/message.js";
 import type { Trust } from "../memory/recalled.js";
+import { readableScopes } from "../memory/spaces/grants.js";
 import { readTranscript } from "../memory/transcript.js";
 import type { Scope } from "../threads/scope.js";
 import { headOf } from "../window/cut.js";
@@ -17,6 +18,8 @@ export interface HistoryHit {
   kind: string;
   threadId?: string;
   text: string;
+  /** Of a long text: the part that matched best. */
+  passage?: string;
   createdAt: Date;
   trust?: Trust;
 }
@@ -31,15 +34,15 @@ export interface HistoryToolParts {
 const HITS = 6;
 const metadata = { readOnly: true, defaultPolicy: "allow" } satisfies ToolTraits;
 
-/** Where to start showing a long text: shortly before the query's rarest word in it. */
-function offsetOf(text: string, query: string): number {
+/** Where to start showing a long text: shortly before the query's rarest word in it, else at what matched by meaning. */
+function offsetOf(text: string, query: string, passage = ""): number {
   const words = query.match(/[\p{L}\p{N}]{2,64}/gu)?.slice(0, 16) ?? [];
   const found = words.map((word) => {
     const pattern = new RegExp(word, "giu");
     return { index: text.search(pattern), times: text.match(pattern)?.length ?? 0 };
   });
   const [rarest] = found.filter(({ times }) => times > 0).sort((a, b) => a.times - b.times);
-  return safeIndex(text, Math.max(0, (rarest?.index ?? 0) - 60));
+  return safeIndex(text, Math.max(0, (rarest?.index ?? text.indexOf(passage.slice(10, 70))) - 60));
 }
 
 /** `search_memory` and `read_message`, with which the agent pages in what its window doesn't hold. */
@@ -56,8 +59,8 @@ export function historyTools({ db, search, budget = 8000 }: HistoryToolParts): S
         .slice(0, limit);
       if (hits.length === 0) return "Nothing found. Try other words.";
       const share = Math.max(40, pageTokens / hits.length - 50);
-      const lines = hits.map(({ id, kind, threadId, text, createdAt, trust }) => {
-        const offset = countTokens(text, share) > share ? offsetOf(text, query) : 0;
+      const lines = hits.map(({ id, kind, threadId, text, passage, createdAt, trust }) => {
+        const offset = countTokens(text, share) > share ? offsetOf(text, query, passage) : 0;
         const shown = headOf(text.slice(offset), share, countTokens);
         const thread = kind === "message" && threadId !== action.threadId ? threadId : undefined;
         const date = createdAt.toISOString().slice(0, 10);
@@ -85,7 +88,11 @@ export function historyTools({ db, search, budget = 8000 }: HistoryToolParts): S
     async ({ id, offset, thread }, config): Promise<string> => {
       const action = actionContext(config);
       const threadId = thread ? parseId(thread, "thread") : action.threadId;
-      const [message] = await readTranscript(db, action.scope.id, threadId, { ids: [parseId(id, "id")] });
+      const ids = [parseId(id, "id")];
+      const scopes = thread ? await readableScopes(db, action.scope) : [action.scope];
+      const [message] = (
+        await Promise.all(scopes.map((scope) => readTranscript(db, scope.id, threadId, { ids })))
+      ).flat();
       if (!message) {
         throw new RecallgateError("not_found", "There is no such message.", "Take id and thread from search_memory.");
       }
