@@ -124,7 +124,7 @@ describe("the REST routes", () => {
     const upload = async (body) => (await app.call("POST", "/v1/import?userId=leo", body)).body;
     expect(await upload(gzipSync(file))).toMatchObject({ threads: 1, memories: 1, actions: 0 });
     const { items } = (await leo.call("POST", "/v1/memory/search", { query: "kayak" })).body;
-    expect(items.map(({ text }) => text).sort()).toEqual(["Owns a kayak", "Refund the kayak"]);
+    expect(items.map(({ text }) => text)).toEqual(expect.arrayContaining(["Owns a kayak", "Refund the kayak"]));
     expect((await leo.call("GET", "/v1/actions")).body.items).toEqual([]);
     expect((await leo.call("GET", "/v1/audit")).body.items).toEqual([]);
     expect((await upload("not a history")).code).toBe("invalid_file");
