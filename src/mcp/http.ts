@@ -1,0 +1,67 @@
+import { createServer } from "node:http";
+import { getRequestListener } from "@hono/node-server";
+import { createMcpHandler, type McpServer } from "@modelcontextprotocol/server";
+import { Hono } from "hono";
+import { errorLabel } from "../db/errors.js";
+import { RecallgateError } from "../errors.js";
+import type { Recallgate } from "../recallgate.js";
+import { secretOf } from "../server/app.js";
+import { type ApiKey, createKeys } from "../server/auth/keys.js";
+import { checkHostAndOrigin } from "../server/http/origin.js";
+import { problemOf, problemResponse } from "../server/http/problems.js";
+import { parseServerOptions, type ServerOptions } from "../server/options.js";
+import { listen, type RunningServer } from "../server/server.js";
+import type { Owner } from "../threads/scope.js";
+
+export type HttpOptions = Pick<ServerOptions, "host" | "port" | "allowedHosts">;
+
+const PATH = "/mcp";
+const MAX_BODY_BYTES = 2 ** 20;
+const LAST_RESPONSES_MS = 2000;
+
+/** The owner's own key, or one that may act for the tenant's users. A reviewer's only decides. */
+function mayReach(key: Pick<ApiKey, "tenantId" | "role" | "name">, owner: Owner): boolean {
+  if (key.tenantId !== owner.tenantId) return false;
+  if (key.role === "user") return owner.kind === "user" && key.name === owner.name;
+  return key.role === "admin" || (key.role === "application" && owner.kind === "user");
+}
+
+/** Serves streamable HTTP with no sessions, so that every request shows its key, and a revoked one stops at once. */
+export async function serveOverHttp(
+  gate: Recallgate,
+  owner: Owner,
+  create: () => McpServer,
+  options: HttpOptions,
+): Promise<RunningServer> {
+  const { db, logger } = gate.internals;
+  const settings = parseServerOptions(options);
+  const keys = createKeys(db);
+  const handler = createMcpHandler(create, {
+    maxRequestBodySize: MAX_BODY_BYTES,
+    onerror: (error) => logger.info({ error: errorLabel(error) }, "An MCP request was refused"),
+  });
+
+  const app = new Hono().use(checkHostAndOrigin(settings)).all(PATH, async (http) => {
+    const key = await keys.verify(secretOf(http));
+    const remedy = "Make one with `recallgate keys create --role user --user ID`, and send it as a bearer token.";
+    if (!key) throw new RecallgateError("unauthorized", "The request has no API key that is in force.", remedy);
+    if (!mayReach(key, owner)) throw new RecallgateError("forbidden", "This key isn't for this memory.", remedy);
+    return handler.fetch(http.req.raw);
+  });
+  app.notFound(() => problemResponse(new RecallgateError("not_found", "There is nothing here.", `Use ${PATH}.`)));
+  app.onError((error) => {
+    if (problemOf(error).status >= 500) logger.error({ error: errorLabel(error) }, "An MCP request failed");
+    return problemResponse(error);
+  });
+
+  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  return {
+    url: (await listen(server, settings)) + PATH,
+    async close() {
+      const timer = setTimeout(() => server.closeAllConnections(), LAST_RESPONSES_MS);
+      await new Promise((resolve) => server.close(resolve));
+      clearTimeout(timer);
+      await handler.close();
+    },
+  };
+}
