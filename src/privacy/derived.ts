@@ -13,6 +13,13 @@ export interface Outcome {
   reset: string[];
 }
 
+export function combined(own: Partial<Receipt>, outcomes: readonly Outcome[]): Outcome {
+  return {
+    receipt: receiptOf(own, ...outcomes.map(({ receipt }) => receipt)),
+    reset: outcomes.flatMap(({ reset }) => reset),
+  };
+}
+
 /** Takes out of the scope's blocks what the agent wrote there by actions that are being erased. */
 export async function unwriteBlocks(
   tx: Queryable,
@@ -102,8 +109,5 @@ export async function eraseWithDerived(
   const outcomes = [ofMessages];
   if (memories.length > 0) outcomes.push(await eraseQuotations(tx, scopeId, { threadIds: [], messages: [], memories }));
   const own = { memories: memories.length, vectors: vectors - (await ofMemories()) };
-  return {
-    receipt: receiptOf(own, ...outcomes.map(({ receipt }) => receipt)),
-    reset: outcomes.flatMap(({ reset }) => reset),
-  };
+  return combined(own, outcomes);
 }

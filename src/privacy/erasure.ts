@@ -6,9 +6,12 @@ import type { GraphDeps } from "../graph/deps.js";
 import { parseId } from "../ids.js";
 import type { JobHandler } from "../jobs/request.js";
 import { dropOrphanIndexes } from "../memory/search/vector-index.js";
+import { forgetMemory } from "../memory/store/forget.js";
+import { changeMemory } from "../memory/store/handle.js";
 import { threadNotFound } from "../threads/ownership.js";
 import type { ScopeRef } from "../threads/scope.js";
 import { type Outcome, RESET_JOB } from "./derived.js";
+import { eraseMemories } from "./memories.js";
 import { eraseMessage } from "./messages.js";
 import { eraseScopes, eraseTenant } from "./owners.js";
 import { type Receipt, receiptOf } from "./receipt.js";
@@ -16,12 +19,10 @@ import { eraseThreads } from "./threads.js";
 import { erasing } from "./transaction.js";
 import { resetWindow } from "./windows.js";
 
-export type ErasureDeps = Pick<GraphDeps, "db" | "logger" | "leases" | "now"> & {
-  /** Makes a thread's checkpoint again from its transcript, with no model call and no tool run. */
-  refreshThread(threadId: string): Promise<void>;
-  /** Empties the caches of this process that are keyed by text. */
-  dropCaches(): void;
-};
+export type ErasureDeps = Pick<
+  GraphDeps,
+  "db" | "logger" | "leases" | "now" | "longTerm" | "refreshThread" | "dropCaches"
+>;
 
 export interface Erasure {
   /** Erases a message, the tool calls that it led to, and what was derived from them alone. */
@@ -42,16 +43,31 @@ async function refresh({ refreshThread, logger }: ErasureDeps, threadId: string)
   }
 }
 
-/** Runs an erasure in one transaction, then mends the threads that it changed. */
-export async function runErasure(deps: ErasureDeps, work: (tx: Queryable) => Promise<Outcome>): Promise<Receipt> {
-  const { receipt, reset } = await erasing(deps.db, work);
+async function afterCommit(deps: ErasureDeps, { receipt, reset }: Outcome): Promise<Receipt> {
   deps.dropCaches();
   for (const threadId of new Set(reset)) await refresh(deps, threadId);
   return receipt;
 }
 
-export function createErasure(deps: ErasureDeps, ref: ScopeRef): Erasure {
+/** Runs an erasure in one transaction, then mends the threads that it changed. */
+export async function runErasure(deps: ErasureDeps, work: (tx: Queryable) => Promise<Outcome>): Promise<Receipt> {
+  return afterCommit(deps, await erasing(deps.db, work));
+}
+
+export interface Forgetting {
+  /** Erases a memory and its edits for good. The messages that it came from stay, and aren't extracted again. */
+  forget(id: string): Promise<Receipt>;
+}
+
+export function createErasure(deps: ErasureDeps, ref: ScopeRef): Erasure & Forgetting {
   return {
+    async forget(id) {
+      const outcome = await changeMemory(deps.longTerm.parts, await ref.find(), id, (tx, found, { scope }) =>
+        eraseMemories(tx, scope.id, () => forgetMemory(tx, found, deps.now())),
+      );
+      return afterCommit(deps, outcome);
+    },
+
     async forgetMessage(threadId, messageId) {
       const ids = [parseId(threadId, "threadId"), parseId(messageId, "messageId")] as const;
       const scope = await ref.find();

@@ -2,10 +2,9 @@ import { z } from "zod";
 import type { RecurringJob } from "../jobs/queue.js";
 import type { JobHandler } from "../jobs/request.js";
 import { type Scope, scopeJson } from "../threads/scope.js";
-import { eraseQuotations } from "./derived.js";
 import { type ErasureDeps, runErasure } from "./erasure.js";
+import { eraseMemories } from "./memories.js";
 import { deleteAudit } from "./owners.js";
-import { receiptOf } from "./receipt.js";
 import { eraseThreads } from "./threads.js";
 
 const days = z.number().positive().max(365_000).optional();
@@ -60,14 +59,10 @@ function expireMemories(deps: ErasureDeps, before: Date, signal: AbortSignal): P
   const isOld = "greatest(created_at, said_at) < $1";
   const due = `SELECT id, scope_id FROM recallgate.memories WHERE ${isOld}`;
   return sweep(deps, { due, before, signal }, async (scope, ids) => {
-    const receipt = await runErasure(deps, async (tx) => {
-      const memories = await tx.query<{ id: string; text: string }>(
-        `DELETE FROM recallgate.memories WHERE ${isOld} AND scope_id = $2 AND id = ANY ($3) RETURNING id, text`,
-        [before, scope.id, ids],
-      );
-      const { reset } = await eraseQuotations(tx, scope.id, { threadIds: [], messages: [], memories });
-      return { receipt: receiptOf({ memories: memories.length }), reset };
-    });
+    const sql = `DELETE FROM recallgate.memories WHERE ${isOld} AND scope_id = $2 AND id = ANY ($3) RETURNING id, text`;
+    const receipt = await runErasure(deps, (tx) =>
+      eraseMemories(tx, scope.id, () => tx.query(sql, [before, scope.id, ids])),
+    );
     return receipt.memories;
   });
 }

@@ -1,0 +1,102 @@
+import { createInterface } from "node:readline";
+import { type Command, Option } from "commander";
+import { RecallgateError } from "../../errors.js";
+import type { Receipt } from "../../privacy/receipt.js";
+import type { Recallgate } from "../../recallgate.js";
+import type { OwnerSelector } from "../../threads/scope.js";
+import { counted } from "../counted.js";
+import { type CommonFlags, ownerOf, withFlags, withGate } from "../frame.js";
+import { oneLine, output } from "../output.js";
+
+interface Flags extends CommonFlags {
+  message?: string;
+  memory?: string;
+  audit?: boolean;
+  yes?: boolean;
+}
+
+interface Target {
+  what: string;
+  erase(): Promise<Partial<Receipt>>;
+}
+
+const quoted = (id: string): string => `"${oneLine(id, 256)}"`;
+const misuse = (problem: string, remedy: string): Error => new RecallgateError("invalid_option", problem, remedy);
+
+/** The owner that the flags name, or else the thread's own. */
+async function threadOwner(gate: Recallgate, threadId: string, flags: Flags): Promise<OwnerSelector> {
+  if (flags.user !== undefined || flags.space !== undefined) return ownerOf(flags);
+  const { userId, space, ...thread } = await gate.threads.get(threadId);
+  const tenantId = flags.tenant ?? thread.tenantId;
+  if (userId !== undefined) return { tenantId, userId };
+  return space === undefined ? { tenantId, privateThread: threadId } : { tenantId, space };
+}
+
+async function targetOf(gate: Recallgate, flags: Flags): Promise<Target> {
+  const { user, space, tenant, thread, message, memory } = flags;
+  if (memory !== undefined) {
+    return { what: `the memory ${quoted(memory)}`, erase: () => gate.memory(ownerOf(flags)).forget(memory) };
+  }
+  if (thread !== undefined) {
+    const owner = gate.memory(await threadOwner(gate, thread, flags));
+    if (message === undefined) return { what: `the thread ${quoted(thread)}`, erase: () => owner.deleteThread(thread) };
+    return {
+      what: `the message ${quoted(message)} of ${quoted(thread)}`,
+      erase: () => owner.forgetMessage(thread, message),
+    };
+  }
+  const name = user ?? space;
+  if (name !== undefined) {
+    const what = `all that the ${user === undefined ? "space" : "user"} ${quoted(name)} has`;
+    return {
+      what: tenant === undefined ? what : `${what} in ${quoted(tenant)}`,
+      erase: gate.memory(ownerOf(flags)).erase,
+    };
+  }
+  return {
+    what: `every user, space, thread and key of the tenant ${quoted(tenant ?? "")}${flags.audit ? ", and its audit trail" : ""}`,
+    erase: () => gate.eraseTenant(tenant ?? "", { audit: flags.audit }),
+  };
+}
+
+/** Asks on standard error. The end of the input, or Ctrl-C, is a no. */
+async function confirm(question: string, signal: AbortSignal): Promise<void> {
+  process.stderr.write(`${question} [y/N] `);
+  const lines = createInterface({ input: process.stdin, terminal: false, signal });
+  const { value = "" } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  if (!process.stdin.isTTY || signal.aborted) process.stderr.write("\n");
+  signal.throwIfAborted();
+  if (!/^y(es)?$/i.test(value.trim())) throw misuse("Nothing was erased.", "Answer yes, or pass --yes.");
+}
+
+function run(flags: Flags): Promise<void> {
+  if (flags.message !== undefined && flags.thread === undefined) {
+    throw misuse("A message's id means something only within its thread.", "Add --thread.");
+  }
+  if ((flags.user ?? flags.space ?? flags.tenant ?? flags.thread ?? flags.memory) === undefined) {
+    throw misuse("Nothing was named to erase.", "Give --memory, --message, --thread, --user, --space or --tenant.");
+  }
+  return withGate(async (gate, { signal, progress }) => {
+    const { what, erase } = await targetOf(gate, flags);
+    if (!flags.yes) await confirm(`Erase ${what}? This can't be undone.`, signal);
+    if (process.stderr.isTTY) progress.update("Erasing");
+    const receipt = await erase();
+    progress.clear();
+    output(flags, receipt, () =>
+      counted(receipt) ? `Erased ${counted(receipt)}.` : "Nothing was stored under that name.",
+    );
+  });
+}
+
+export function register(program: Command): void {
+  withFlags(program.command("erase"), "user", "space", "tenant", "thread", "json")
+    .description("erase a memory, a message, a thread, a user, a space or a tenant, with all that came from it")
+    .option("--message <id>", "a message of the thread")
+    .addOption(new Option("--memory <id>", "a memory").conflicts(["thread", "message"]))
+    .addOption(
+      new Option("--audit", "with only --tenant: its audit trail too").conflicts(["user", "space", "thread", "memory"]),
+    )
+    .option("-y, --yes", "don't ask first")
+    .action(run);
+}
