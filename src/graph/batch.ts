@@ -8,9 +8,8 @@ import { RecallgateError } from "../errors.js";
 import { readPromptBlocks } from "../memory/blocks/block.js";
 import type { NewMessage } from "../memory/message.js";
 import { changesMemories } from "../memory/own-tools.js";
-import { appendMessages } from "../memory/transcript.js";
 import type { GraphDeps } from "./deps.js";
-import type { Run } from "./run.js";
+import { append, type Run } from "./run.js";
 
 /** The open batch as the ledger has it. */
 export async function openActions(deps: GraphDeps, run: Run): Promise<Action[]> {
@@ -23,9 +22,7 @@ export async function openActions(deps: GraphDeps, run: Run): Promise<Action[]> 
 export async function closeBatch(deps: GraphDeps, run: Run, batch: readonly Action[]): Promise<NewMessage[]> {
   const results = batch.map(resultMessage);
   const jobs = deps.jobsAfterMessages(run.scope, run.lease.threadId, batch);
-  await deps.telemetry.storing(run.scope, results, () =>
-    appendMessages(deps.db, run.lease, results, { closesBatch: true, jobs }),
-  );
+  await append(deps, run, results, { closesBatch: true, jobs });
   run.batch = undefined;
   return results;
 }

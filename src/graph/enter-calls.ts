@@ -5,9 +5,9 @@ import { errorLabel } from "../db/errors.js";
 import type { JobRequest } from "../jobs/request.js";
 import type { Examined } from "../memory/evidence/gather.js";
 import type { Prompt } from "../memory/evidence/texts.js";
-import { type AppendedMessage, appendMessages } from "../memory/transcript.js";
+import type { AppendedMessage } from "../memory/transcript.js";
 import type { GraphDeps } from "./deps.js";
-import type { Run } from "./run.js";
+import { append, type Run } from "./run.js";
 
 /** The calls with their arguments as the tools will see them. */
 function normalize({ toolbox }: GraphDeps, calls: readonly Call[]): Promise<Call[]> {
@@ -92,7 +92,7 @@ export async function enterCalls(
   const id = crypto.randomUUID();
   run.signal.throwIfAborted();
   const inserted = await deps.db.transaction(async (tx) => {
-    await deps.telemetry.storing(run.scope, [entered], () => appendMessages(tx, run.lease, [entered]));
+    await append(deps, run, [entered], { db: tx });
     const batch = { id, turnId: history.turnId, messageId: message.id, createdAt: deps.now(), actions };
     return insertBatch(
       tx,

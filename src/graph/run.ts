@@ -1,8 +1,9 @@
 import type { Action } from "../actions/action.js";
+import type { Queryable } from "../db/queryable.js";
 import type { Block } from "../memory/blocks/block.js";
 import { blocksJson } from "../memory/blocks/block.js";
 import type { Recalled } from "../memory/recalled.js";
-import { type AppendedMessage, appendMessages } from "../memory/transcript.js";
+import { type AppendEffects, type AppendedMessage, appendMessages } from "../memory/transcript.js";
 import type { TurnMemory } from "../memory/turn.js";
 import type { Lease, LeaseRequest } from "../threads/lease.js";
 import type { Scope } from "../threads/scope.js";
@@ -60,15 +61,24 @@ export async function startRun(deps: GraphDeps, request: LeaseRequest, context: 
   };
 }
 
+/** Adds messages to the run's transcript, dated now. Pass `db` to do that inside a transaction. */
+export function append(
+  deps: GraphDeps,
+  run: Run,
+  messages: readonly AppendedMessage[],
+  { db = deps.db, ...effects }: AppendEffects & { db?: Queryable },
+): Promise<void> {
+  const dated = messages.map((message) => ({ ...message, createdAt: deps.now() }));
+  return deps.telemetry.storing(run.scope, dated, () => appendMessages(db, run.lease, dated, effects));
+}
+
 /** Writes the run's unstored messages to the transcript. */
 export async function storeMessages(deps: GraphDeps, run: Run): Promise<void> {
   const messages = run.unstored.splice(0);
   const replied = messages.at(-1)?.role === "assistant";
-  await deps.telemetry.storing(run.scope, messages, () =>
-    appendMessages(deps.db, run.lease, messages, {
-      // Background work waits for the reply, so that it sees whole exchanges.
-      jobs: replied ? deps.jobsAfterMessages(run.scope, run.lease.threadId) : [],
-      noticesSeen: replied ? run.notices.length : 0,
-    }),
-  );
+  await append(deps, run, messages, {
+    // Background work waits for the reply, so that it sees whole exchanges.
+    jobs: replied ? deps.jobsAfterMessages(run.scope, run.lease.threadId) : [],
+    noticesSeen: replied ? run.notices.length : 0,
+  });
 }

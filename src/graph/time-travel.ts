@@ -7,12 +7,12 @@ import { RecallgateError } from "../errors.js";
 import { checkMessageSize } from "../memory/incoming.js";
 import { abandonMessages, branchTo } from "../memory/live-window.js";
 import { fromLangChain, type NewMessage } from "../memory/message.js";
-import { appendMessages, readTranscript } from "../memory/transcript.js";
+import { readTranscript } from "../memory/transcript.js";
 import { storeSummary } from "../threads/summary.js";
 import { summarySchema } from "../window/summary.js";
 import { settleOpenBatch } from "./batch.js";
 import type { GraphDeps } from "./deps.js";
-import type { Run } from "./run.js";
+import { append, type Run } from "./run.js";
 
 const messagesSchema = z.array(z.custom<BaseMessage>(BaseMessage.isInstance)).default([]);
 const valuesSchema = z.object({
@@ -120,6 +120,6 @@ export async function adoptUpdate(
   );
   await deps.db.transaction(async (tx) => {
     await abandonMessages(tx, lease, [...dropped.map(({ id }) => id), ...results]);
-    await appendMessages(tx, lease, fresh, { jobs: deps.jobsAfterMessages(scope, lease.threadId) });
+    await append(deps, run, fresh, { db: tx, jobs: deps.jobsAfterMessages(scope, lease.threadId) });
   });
 }

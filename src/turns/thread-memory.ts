@@ -109,7 +109,13 @@ export function createThreadMemory(deps: GraphDeps, ref: ScopeRef): ThreadMemory
         messageSchema,
       );
       const parsed = parse(z.array(plain), given, "The messages");
-      const messages = parsed.map((message): NewMessage => ({ ...message, id: message.id ?? crypto.randomUUID() }));
+      const messages = parsed.map(
+        (message): NewMessage => ({
+          ...message,
+          id: message.id ?? crypto.randomUUID(),
+          createdAt: message.createdAt ?? deps.now(),
+        }),
+      );
       for (const message of messages) checkMessageSize(message, deps.threadOptions.maxMessageBytes);
       return writing(threadId, true, async (lease) => {
         const { scope, lastSeq } = lease.thread;

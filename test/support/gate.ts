@@ -26,6 +26,8 @@ export function useGate() {
         logger: "silent",
         ...options,
         modelCalls: { retryDelayMs: 0, ...options.modelCalls },
+        // Extraction would take steps from the model's script.
+        memory: { extraction: false, ...options.memory },
         jobs: { worker: false, ...options.jobs },
       });
       gates.push(gate);
