@@ -3,14 +3,14 @@ import type { GraphDeps } from "../graph/deps.js";
 import { type Blocks, createBlocks } from "../memory/blocks/blocks.js";
 import type { LongTermMemory } from "../memory/long-term.js";
 import type { Trust } from "../memory/recalled.js";
-import { createErasure, type Erasure } from "../privacy/erasure.js";
+import { createErasure, type Erasure, type Forgetting } from "../privacy/erasure.js";
 import type { Owner, ScopeRef } from "../threads/scope.js";
 import { actionContext } from "../tools/traits.js";
 import { createWindowMemory, type WindowMemory } from "../window/summaries.js";
 import { createThreadMemory, type ThreadMemory } from "./thread-memory.js";
 
 /** One user's or one space's memory. It can reach nobody else's. */
-export interface Memory extends LongTermMemory, Erasure, ThreadMemory, WindowMemory {
+export interface Memory extends Omit<LongTermMemory, "forget">, Forgetting, Erasure, ThreadMemory, WindowMemory {
   readonly owner: Owner;
   /** Labelled notes that are in every prompt. */
   readonly blocks: Blocks;
