@@ -27,7 +27,7 @@ describe("search by meaning", () => {
     expect(await maya.texts("feline")).toEqual([]);
     embeddings.batches.length = 0;
     await gate.jobs.drain();
-    expect(embeddings.batches.map((batch) => batch.toSorted())).toEqual([HISTORY.toSorted()]);
+    expect(embeddings.batches).toEqual([expect.arrayContaining(HISTORY)]);
     expect(await maya.memory.search("feline")).toMatchObject([
       { text: HISTORY[0], similarity: 1, channels: { vector: { rank: 1 } } },
     ]);
@@ -120,6 +120,15 @@ describe("search by meaning", () => {
 });
 
 describe("changing the model", () => {
+  it("notices a model that is swapped under a running process, and embeds the owner afresh", async () => {
+    const embeddings = synonyms();
+    const { maya } = await embedded({ embeddings });
+    embeddings.embed = (text) => meaningOf(text, { shift: 7 });
+    await maya.say("I need cash");
+    await maya.embed();
+    expect([await maya.texts("vehicle"), await maya.texts("money")]).toEqual([[HISTORY[1]], ["I need cash"]]);
+  });
+
   it("never mixes two models of one name and size, and the old one serves until it is pruned", async () => {
     const { maya: before } = await embedded();
     const gate = await world.open({ embeddings: synonyms({ shift: 1 }) });

@@ -13,10 +13,10 @@ import {
 } from "./backlog.js";
 import { chunkText } from "./chunks.js";
 import { dropOrphanIndexes, ensureIndex, SIDES } from "./vector-index.js";
-import { unitVector, type VectorModel, vectorLiteral } from "./vector-models.js";
+import { isFrom, PROBE, unitVector, type VectorModel, vectorLiteral } from "./vector-models.js";
 
 const TEXTS_PER_BATCH = 256;
-const PASSAGES_PER_REQUEST = 64;
+const PASSAGES_PER_REQUEST = 63;
 /** Keywords cover the rest of a longer text. A tool's output is seldom worth more than its beginning. */
 const MAX_PASSAGES = 2000;
 const MAX_TOOL_PASSAGES = 32;
@@ -40,6 +40,8 @@ export interface IndexerParts {
   db: Database;
   embedder: Embedder;
   model: (signal?: AbortSignal) => Promise<VectorModel>;
+  /** Makes the next `model()` ask again. */
+  forget: () => void;
   indexFrom?: number;
   logger: Logger;
 }
@@ -49,10 +51,11 @@ export const withSpeaker = (name: string | null | undefined, text: string): stri
   name ? `${name}: ${text}` : text;
 
 /** Embeds what is waiting. Progress is stored batch by batch, so it can stop and go on at any time. */
-export function createIndexer({ db, embedder, model: identify, indexFrom, logger }: IndexerParts) {
+export function createIndexer({ db, embedder, model: identify, forget, indexFrom, logger }: IndexerParts) {
   const running = new Map<string, Promise<unknown>>();
 
-  async function embed(batch: Waiting[], model: VectorModel, signal?: AbortSignal): Promise<Passage[]> {
+  /** Each request carries the probe, and the result is nothing if another model answered it. */
+  async function embed(batch: Waiting[], model: VectorModel, signal?: AbortSignal): Promise<Passage[] | undefined> {
     const chunks = batch.flatMap((source) =>
       chunkText(source.text)
         .slice(0, source.role === "tool" ? MAX_TOOL_PASSAGES : MAX_PASSAGES)
@@ -62,14 +65,13 @@ export function createIndexer({ db, embedder, model: identify, indexFrom, logger
     for (let at = 0; at < chunks.length; at += PASSAGES_PER_REQUEST) {
       signal?.throwIfAborted();
       const part = chunks.slice(at, at + PASSAGES_PER_REQUEST);
-      const vectors = await embedder.embedDocuments(
-        part.map(({ source, text }) => withSpeaker(source.name, text)),
-        signal,
-      );
-      if (vectors.length !== part.length) {
-        const problem = `The model ${embedder.description} gave ${vectors.length} vectors for ${part.length} texts.`;
+      const texts = [...part.map(({ source, text }) => withSpeaker(source.name, text)), PROBE];
+      const vectors = await embedder.embedDocuments(texts, signal);
+      if (vectors.length !== texts.length) {
+        const problem = `The model ${embedder.description} gave ${vectors.length} vectors for ${texts.length} texts.`;
         throw new RecallgateError("embeddings_failed", problem, "Check that its server takes a list of texts.");
       }
+      if (!isFrom(model, vectors.at(-1))) return undefined;
       for (const [index, { source, start }] of part.entries()) {
         const unit = unitVector(vectors[index], model);
         passages.push({ source, start, vector: unit && vectorLiteral(unit) });
@@ -87,15 +89,29 @@ export function createIndexer({ db, embedder, model: identify, indexFrom, logger
   }
 
   async function work(scopeId: string, signal?: AbortSignal, onBatch?: (count: number) => void): Promise<void> {
-    const model = await identify(signal);
+    let model = await identify(signal);
+    let swapped = false;
     let after = "0";
     for (;;) {
       let batch = await waitingMemories(db, model, scopeId, TEXTS_PER_BATCH, after);
       after = batch.at(-1)?.key ?? after;
       if (batch.length === 0) batch = await waitingMessages(db, model, scopeId, TEXTS_PER_BATCH);
       if (batch.length === 0) break;
-      await storeVectors(db, { model, scopeId }, batch, await embed(batch, model, signal));
-      onBatch?.(batch.length);
+      const passages = await embed(batch, model, signal);
+      if (passages) {
+        await storeVectors(db, { model, scopeId }, batch, passages);
+        onBatch?.(batch.length);
+      } else if (swapped) {
+        const problem = `Different models answer as ${embedder.description} in turn.`;
+        throw new RecallgateError("embeddings_failed", problem, "Serve one model under that name.");
+      } else {
+        logger.warn(
+          { model: embedder.description },
+          "The embedding model has changed. Run `recallgate memory reindex`",
+        );
+        forget();
+        [model, swapped, after] = [await identify(signal), true, "0"];
+      }
     }
     for (const side of SIDES) await ensureIndex(db, { model, scopeId, side }, indexFrom);
   }

@@ -58,7 +58,8 @@ export function createSearch(dependencies: SearchDependencies) {
   if (settings.hyde && !(embedder && complete)) logger.warn({}, "HyDE is off: it needs embeddings and a chat model");
   const fallback = createFallback(logger, now);
   const semantic = embedder && createSemantic({ db, embedder, settings, fallback, complete });
-  const indexer = embedder && semantic && createIndexer({ db, embedder, model: semantic.model, logger, ...settings });
+  const indexer =
+    embedder && semantic && createIndexer({ db, embedder, logger, ...semantic, indexFrom: settings.indexFrom });
   const { name: rerankerName, reranker } = chooseReranker(dependencies);
   const retrieval = createRetrieval({ db, settings, channels, fallback, semantic, reranker });
   // Outside a turn, a local model is worth waiting for: it may be downloading, and it can't hang as a server can.

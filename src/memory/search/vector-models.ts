@@ -2,7 +2,8 @@ import type { Database, Queryable } from "../../db/queryable.js";
 import { RecallgateError } from "../../errors.js";
 import type { Embedder } from "../../models/embeddings/embedder.js";
 
-const PROBE = "On Tuesday I told my sister about the cat, the invoice, our trip to the coast and what I like to eat.";
+export const PROBE =
+  "On Tuesday I told my sister about the cat, the invoice, our trip to the coast and what I like to eat.";
 const UNRELATED_PROBE = "Quarterly maintenance of hydraulic valves requires a calibrated torque wrench.";
 /** Hosted models aren't exactly repeatable. Different models aren't nearly this close. */
 const SAME_MODEL = 0.98;
@@ -14,6 +15,8 @@ export interface VectorModel {
   dimensions: number;
   /** The similarity of two unrelated texts: about 0 for some models, and 0.7 for others. */
   baseline: number;
+  /** What it makes of `PROBE`. Nothing if that isn't the same twice, and so can't tell it from another. */
+  probe?: number[];
 }
 
 const CREATE_VECTORS = `
@@ -42,6 +45,10 @@ export function cosine(a: readonly number[], b: readonly number[]): number {
   return a.reduce((sum, value, at) => sum + value * (b[at] ?? 0), 0) / (Math.hypot(...a) * Math.hypot(...b)) || 0;
 }
 
+/** Whether a vector of `PROBE` came from `model`. */
+export const isFrom = (model: VectorModel, vector: ArrayLike<number> = []): boolean =>
+  !model.probe || cosine(model.probe, Array.from(vector)) >= SAME_MODEL;
+
 /** The vector at length 1, which also keeps it within half precision. Nothing if it is all zeros or not numbers. */
 export function unitVector(vector: ArrayLike<number> | undefined, model: VectorModel): number[] | undefined {
   const values = Array.from(vector ?? []);
@@ -63,9 +70,8 @@ export async function hasVectorTable(db: Queryable): Promise<boolean> {
 
 /** Asks the model for its probe vector, and finds or makes its row. */
 export async function identifyModel(db: Database, embedder: Embedder, signal?: AbortSignal): Promise<VectorModel> {
-  const [probe = [], unrelated = []] = (await embedder.embedDocuments([PROBE, UNRELATED_PROBE], signal)).map((one) =>
-    Array.from(one),
-  );
+  const vectors = await embedder.embedDocuments([PROBE, UNRELATED_PROBE, PROBE], signal);
+  const [probe = [], unrelated = [], again = []] = vectors.map((one) => Array.from(one));
   const dimensions = probe.length;
   if (dimensions === 0 || dimensions > MAX_DIMENSIONS || !probe.every(Number.isFinite)) {
     const problem = `The model ${embedder.description} didn't give a vector of 1 to ${MAX_DIMENSIONS} numbers.`;
@@ -73,6 +79,7 @@ export async function identifyModel(db: Database, embedder: Embedder, signal?: A
   }
   const similarity = cosine(probe, unrelated);
   const baseline = similarity > 0 && similarity < SAME_MODEL ? similarity : 0;
+  const traits = { dimensions, baseline, probe: cosine(probe, again) >= SAME_MODEL ? probe : undefined };
   return db.transaction(async (tx) => {
     await tx.query("LOCK recallgate.embedding_models IN SHARE ROW EXCLUSIVE MODE");
     const known = await tx.query<{ id: number; probe: number[] }>(
@@ -80,12 +87,12 @@ export async function identifyModel(db: Database, embedder: Embedder, signal?: A
       [embedder.description],
     );
     const same = known.find((model) => cosine(model.probe, probe) >= SAME_MODEL);
-    if (same) return { id: same.id, dimensions, baseline };
+    if (same) return { id: same.id, ...traits };
     if (!(await hasVectorTable(tx))) await tx.query(CREATE_VECTORS);
     const [added] = await tx.query<{ id: number }>(
       "INSERT INTO recallgate.embedding_models (name, probe) VALUES ($1, $2) RETURNING id",
       [embedder.description, probe.map((value) => (Math.abs(value) < 1e-30 ? 0 : value))],
     );
-    return { id: added?.id ?? 0, dimensions, baseline };
+    return { id: added?.id ?? 0, ...traits };
   });
 }
