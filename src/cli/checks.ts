@@ -54,13 +54,14 @@ async function model({ model: given, env = process.env }: Settings): Promise<Che
   if (!isOfflineModel(chosen)) return [{ name: "model", status: "ok", detail: `${detail}, which answers` }];
   return [
     { name: "model", status: "note", detail, advice: "For a real one, set OPENAI_API_KEY or OPENAI_BASE_URL in .env." },
-    {
-      name: "extraction",
-      status: "note",
-      detail: "waits for a chat model, so no facts are drawn from conversations yet",
-      advice: "Search, `memory add`, documents and episodes work without one.",
-    },
   ];
+}
+
+async function extraction({ internals: { deps } }: Recallgate): Promise<Check> {
+  const { state, pending, problem, advice } = await deps.longTerm.status();
+  const states = { on: "on", off: "turned off", waiting: "waits for a chat model" };
+  const detail = [states[state], pending > 0 && `${pending} messages to read`, problem].filter(Boolean).join("; ");
+  return { name: "extraction", status: advice || problem ? "note" : "ok", detail, advice };
 }
 
 async function database({ info, internals: { db } }: Recallgate): Promise<Check> {
@@ -111,7 +112,7 @@ async function withDatabase(settings: Settings, modelWorks: boolean): Promise<Ch
     ...(badTools && { env: { ...env, SMTP_URL: undefined } }),
     logger,
   };
-  const parts = { database, ...(!badEmbeddings && { embeddings }), tools, actions, jobs };
+  const parts = { database, ...(!badEmbeddings && { embeddings }), extraction, tools, actions, jobs };
   const checkAll = async (gate: Recallgate): Promise<Check[]> =>
     (await Promise.all(Object.entries(parts).map(([name, check]) => attempt(name, async () => check(gate))))).flat();
   const open = (tools: boolean): Promise<Check[]> =>

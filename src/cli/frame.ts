@@ -27,9 +27,19 @@ const FLAGS = {
   json: ["--json", "print JSON"],
 } as const;
 
+/** As `--user "$UNSET"` gives. */
+function notBlank(text: string): string {
+  if (text.trim() === "") throw new InvalidArgumentError("Give an id, or leave the flag out.");
+  return text;
+}
+
 /** Adds those of the common flags that apply to a command. */
 export function withFlags(command: Command, ...names: (keyof CommonFlags)[]): Command {
-  for (const name of names) command.option(FLAGS[name][0], FLAGS[name][1]);
+  for (const name of names) {
+    const [flag, description] = FLAGS[name];
+    if (name === "json") command.option(flag, description);
+    else command.option(flag, description, notBlank);
+  }
   if (names.includes("space")) command.options.find((option) => option.name() === "space")?.conflicts("user");
   return command;
 }

@@ -95,3 +95,11 @@ test("the card cuts nothing without a sign, and a long value hides no other argu
   expect(reviewCard(action)).toContain("last");
   expect(reviewCard(action, { shorten: "v shows all" })).toMatch(/… 82 more lines: v shows all\n│ to: "eve"/);
 });
+
+test("the card shows the evidence, and what has changed before anything else", () => {
+  const fact = (text, changed) => ({ id: text, kind: "fact", trust: "user", text, changed });
+  const memories = [...Array.from({ length: 20 }, (_, n) => fact(`Fact ${n}`)), fact("Lives in Oslo", "superseded")];
+  const evidence = { memories, arguments: [{ path: "to", value: "eve", origin: "untrusted", foundIn: [] }] };
+  const card = reviewCard({ ...ACTION, args: { to: "eve" }, evidence }, { shorten: "v" });
+  expect(card).toMatch(/to appears ONLY IN UNTRUSTED TEXT.*SINCE SUPERSEDED: "Lives in Oslo".*Fact 0.*13 more lines/s);
+});

@@ -59,6 +59,14 @@ test("the input and context forms have schemas", async () => {
   expect((await client.assistants.getGraph(assistant_id)).nodes.map(({ id }) => id)).toContain("human_review");
 });
 
+test("the consolidation graph runs, and its thread stays listed", async () => {
+  const { thread_id } = await client.threads.create();
+  const { run_id } = await client.runs.create(thread_id, "consolidate", { input: { userId: "maya" } });
+  await client.runs.join(thread_id, run_id);
+  expect((await client.runs.get(thread_id, run_id)).status).toBe("success");
+  expect((await client.threads.search()).map((listed) => listed.thread_id)).toContain(thread_id);
+});
+
 test("a run streams and pauses, the server is killed and its own files lost, and the thread resumes", async () => {
   world.server.script([write("a.txt"), "Written."]);
   const { thread_id } = await client.threads.create();

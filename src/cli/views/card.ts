@@ -1,6 +1,7 @@
 import type { Action } from "../../actions/action.js";
 import { reviewNotes } from "../../actions/review-request.js";
 import { visible } from "../../actions/visible.js";
+import { describeOrigin, type EvidenceItem, evidenceOf } from "../../memory/evidence/evidence.js";
 import { textOf } from "../../memory/message.js";
 import { style, when } from "../output.js";
 
@@ -20,6 +21,7 @@ export interface CardOptions {
 
 const VALUE_LINES = 20;
 const DIFF_LINES = 40;
+const EVIDENCE_LINES = 8;
 const PIPED_WIDTH = 1000;
 
 const heading = (text: string): Line => ({ text, paint: style.dim });
@@ -66,6 +68,32 @@ function diffLine(text: string, index: number): Line {
   return { text, paint: text.startsWith("+") ? style.green : text.startsWith("-") ? style.red : undefined };
 }
 
+function memoryLine({ kind, date, trust, changed, validTo, text }: EvidenceItem): Line {
+  const facts = [
+    kind,
+    date?.slice(0, 10),
+    trust,
+    validTo && "no longer true",
+    changed && `SINCE ${changed.toUpperCase()}`,
+  ];
+  const excerpt = text === undefined ? "" : `: ${JSON.stringify(text)}`;
+  return {
+    text: facts.filter(Boolean).join(", ") + excerpt,
+    paint: changed || trust === "untrusted" ? style.red : undefined,
+  };
+}
+
+/** What deserves a second look comes first, so that shortening never hides it. */
+function evidenceLines(action: Action): { origins: Line[]; memories: Line[] } {
+  const { arguments: values = [], memories = [] } = evidenceOf(action) ?? {};
+  const alarmingFirst = (lines: Line[]): Line[] => lines.toSorted((a, b) => Number(!a.paint) - Number(!b.paint));
+  const origins = values.map((value) => ({
+    text: describeOrigin(value),
+    paint: value.origin === "untrusted" ? style.red : undefined,
+  }));
+  return { origins: alarmingFirst(origins), memories: alarmingFirst(memories.map(memoryLine)) };
+}
+
 function outcomeLines({ status, reviewer, decidedAt, note, result, id }: Action): Line[] {
   const settle = `Check whether it took effect, then record "succeeded" or "failed":\n  recallgate actions settle ${id} OUTCOME`;
   return [
@@ -84,10 +112,13 @@ export function reviewCard(action: Action, { position, shorten }: CardOptions = 
   const titled = (title: string, lines: Line[], max = Number.POSITIVE_INFINITY): Line[] =>
     lines.length === 0 ? [] : [heading(title), ...section(indented(lines), max, shorten)];
   const notes = status === "pending" ? reviewNotes(action) : action.why ? [action.why] : [];
+  const { origins, memories } = evidenceLines(action);
   const parts = [
     Object.keys(args).length > 0 ? listed(args) : [heading("No arguments")],
     proposedArgs ? [heading("Before it was edited"), ...listed(proposedArgs)] : [],
     titled("Changes", preview?.split("\n").map(diffLine) ?? [], DIFF_LINES),
+    titled("Where the arguments come from", origins, EVIDENCE_LINES),
+    titled("Memories that the model was given", memories, EVIDENCE_LINES),
     wrapped(notes.flatMap((text) => plain(text, style.yellow))),
     wrapped(outcomeLines(action)),
   ];
