@@ -4,6 +4,7 @@ import { Exact, valueText } from "../ui/exact.js";
 import { capitalized } from "../ui/words.js";
 
 const EVENTS = new Map([
+  ["edited", "Edited and approved"],
   ["granted", "Allowed for the thread"],
   ["revoked", "Grant revoked"],
   ["unknown", "Outcome lost"],

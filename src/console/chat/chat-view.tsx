@@ -1,4 +1,4 @@
-import { type ReactNode, useEffect } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import { newId } from "../api/new-id.js";
 import { go, href } from "../shell/route.js";
 import { useSession } from "../shell/session.js";
@@ -16,15 +16,21 @@ import { Conversation } from "./conversation.js";
 export function ChatView({ user, id }: { user: string; id?: string }): ReactNode {
   const { api } = useSession();
   const threads = usePages(user, (cursor) => api.threads({ userId: user, cursor }), 3 * LIVE_MS);
-  // A thread exists only once its first message is sent.
+  // The id of a conversation that has no message yet, and so doesn't exist on the server.
+  const [draft, setDraft] = useState<string>();
+  function begin(replace: boolean): void {
+    const fresh = newId();
+    setDraft(fresh);
+    go({ view: "chat", user, id: fresh }, { replace });
+  }
   useEffect(() => {
-    if (id === undefined && isWide()) go({ view: "chat", user, id: newId() }, { replace: true });
-  }, [id, user]);
+    if (id === undefined && isWide()) begin(true);
+  }, [id]);
 
   const list = (
     <>
       <div className="pane-tools">
-        <button type="button" className="button" onClick={() => go({ view: "chat", user, id: newId() })}>
+        <button type="button" className="button" onClick={() => begin(false)}>
           <Icon name="plus" /> New conversation
         </button>
       </div>
@@ -62,7 +68,13 @@ export function ChatView({ user, id }: { user: string; id?: string }): ReactNode
       back={id && href({ view: "chat", user })}
     >
       {id ? (
-        <Conversation key={id} user={user} threadId={id} onChange={threads.reload} />
+        <Conversation
+          key={id}
+          user={user}
+          threadId={id}
+          onBegin={id === draft ? () => setDraft(undefined) : undefined}
+          onChange={threads.reload}
+        />
       ) : (
         <Empty icon="chat" title="No conversation is open" />
       )}

@@ -13,22 +13,27 @@ import { useTurn } from "./use-turn.js";
 import { Welcome } from "./welcome.js";
 
 const PAGE = 30;
+const NO_MESSAGES: Page<Message> = { items: [], nextCursor: null };
 
 interface Props {
   user: string;
   threadId: string;
+  /** Set while the conversation is a draft. Called with its first message. */
+  onBegin?: () => void;
   onChange(): void;
 }
 
-export function Conversation({ user, threadId, onChange }: Props): ReactNode {
+export function Conversation({ user, threadId, onBegin, onChange }: Props): ReactNode {
   const { api } = useSession();
 
-  function readPage(cursor?: string): Promise<Page<Message>> {
-    return api
-      .messages(threadId, { order: "newest", limit: PAGE, cursor })
-      .catch((error) =>
-        failedWith(error, "thread_not_found") ? { items: [], nextCursor: null } : Promise.reject(error),
-      );
+  async function readPage(cursor?: string): Promise<Page<Message>> {
+    if (onBegin) return NO_MESSAGES;
+    try {
+      return await api.messages(threadId, { order: "newest", limit: PAGE, cursor });
+    } catch (error) {
+      if (failedWith(error, "thread_not_found")) return NO_MESSAGES;
+      throw error;
+    }
   }
   // Live, because a reviewer's decision elsewhere continues the conversation.
   const transcript = usePages(threadId, readPage, LIVE_MS);
@@ -40,21 +45,24 @@ export function Conversation({ user, threadId, onChange }: Props): ReactNode {
       calls === 0 ? [] : (await api.actions({ threadId, order: "newest", limit: Math.min(calls, 500) })).items,
     LIVE_MS,
   );
-  const reloadActions = actions.reload;
+  const lastId = messages.at(-1)?.id;
   useEffect(() => {
-    if (calls > 0) reloadActions();
-  }, [calls, reloadActions]);
-
-  function changed(): void {
-    transcript.reload();
+    if (lastId === undefined) return;
+    actions.reload();
     onChange();
-  }
-  const turn = useTurn(user, threadId, changed);
+  }, [lastId]);
+
+  const turn = useTurn(user, threadId, transcript.reload);
   const { said, task } = turn;
   const isStored = (id: string): boolean => messages.some((message) => message.id === id);
   const streaming = [...turn.replies].filter(([id]) => !isStored(id));
   const caughtUp = said !== undefined && !task.busy && !task.error && isStored(said.id) && streaming.length === 0;
   if (caughtUp) turn.clear();
+
+  function send(text: string): void {
+    onBegin?.();
+    turn.send(text);
+  }
 
   return (
     <>
@@ -84,7 +92,7 @@ export function Conversation({ user, threadId, onChange }: Props): ReactNode {
           <Failure error={transcript.error ?? actions.error} retry={transcript.reload} />
         </div>
       </div>
-      <Composer busy={task.busy} paused={actions.data?.some(({ status }) => status === "pending")} onSend={turn.send}>
+      <Composer busy={task.busy} paused={actions.data?.some(({ status }) => status === "pending")} onSend={send}>
         {messages.length > 0 && <DeleteThread {...{ user, threadId }} onDeleted={onChange} />}
       </Composer>
     </>

@@ -78,7 +78,10 @@ export function StoredMessage({ threadId, message, actions, warnings = [] }: Pro
   }
   if (role === "user") return <UserMessage text={text} />;
   return (
-    <Reply text={text} aside={<PromptPicture threadId={threadId} messageId={id} />}>
+    <Reply
+      text={text}
+      aside={<PromptPicture threadId={threadId} messageId={id} shown={toolCalls.length > 0 ? 0 : 3} />}
+    >
       {toolCalls.map((call) => (
         <Call key={call.id} {...call} action={actions.find((action) => action.id === call.id)} />
       ))}

@@ -4,10 +4,14 @@ import type { ReplyExplanation } from "../api/shapes.js";
 import { useSession } from "../shell/session.js";
 import { Failure } from "../ui/notice.js";
 import { useQuery } from "../ui/use-query.js";
-import { capitalized, counted } from "../ui/words.js";
+import { capitalized, counted, scoreText } from "../ui/words.js";
 
-/** How many recalled items show before the rest is folded. */
-const SHOWN = 2;
+interface Props {
+  threadId: string;
+  messageId: string;
+  /** How many recalled items show before the rest is folded. */
+  shown: number;
+}
 
 function TokenBar({ parts }: Pick<ReplyExplanation, "parts">): ReactNode {
   const used = parts.filter(({ tokens }) => tokens > 0);
@@ -34,9 +38,9 @@ function Recalled({ recalled }: Pick<ReplyExplanation, "recalled">): ReactNode {
     <ul className="recalled" aria-label="Recalled">
       {recalled.map(({ id, kind, threadId, space, text, score }) => (
         <li key={`${kind} ${threadId} ${id}`}>
-          <b title="Score">{score.toFixed(2)}</b>
+          <b title="Score">{scoreText(score)}</b>
           <span className="clamp">
-            <span className="muted">{space ? `${capitalized(kind)} in ${space}` : capitalized(kind)}</span>{" "}
+            <span className="muted">{space ? `${capitalized(kind)} in ${space}` : capitalized(kind)}:</span>{" "}
             {text === null ? <em>since deleted</em> : <bdi>{text}</bdi>}
           </span>
         </li>
@@ -46,7 +50,7 @@ function Recalled({ recalled }: Pick<ReplyExplanation, "recalled">): ReactNode {
 }
 
 /** What a reply was given. */
-export function PromptPicture({ threadId, messageId }: { threadId: string; messageId: string }): ReactNode {
+export function PromptPicture({ threadId, messageId, shown }: Props): ReactNode {
   const { api } = useSession();
   const { data, error, reload } = useQuery(messageId, () => api.explain(threadId, messageId));
   // An imported reply had no prompt here.
@@ -69,12 +73,14 @@ export function PromptPicture({ threadId, messageId }: { threadId: string; messa
       {recalled.length === 0 ? (
         <p className="muted">Nothing was recalled.</p>
       ) : (
-        <Recalled recalled={recalled.slice(0, SHOWN)} />
+        shown > 0 && <Recalled recalled={recalled.slice(0, shown)} />
       )}
-      {recalled.length > SHOWN && (
+      {recalled.length > shown && (
         <details>
-          <summary>{recalled.length - SHOWN} more recalled</summary>
-          <Recalled recalled={recalled.slice(SHOWN)} />
+          <summary>
+            {recalled.length - shown} {shown > 0 && "more "}recalled
+          </summary>
+          <Recalled recalled={recalled.slice(shown)} />
         </details>
       )}
     </figure>

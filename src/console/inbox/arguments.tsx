@@ -8,9 +8,21 @@ import type { Field } from "./fields.js";
 const isPartOf = (name: string, { path }: ArgumentEvidence): boolean =>
   path === name || path.startsWith(`${name}.`) || path.startsWith(`${name}[`);
 
+/** An entry may also be about one address or link inside a value, and then says nothing of the rest. */
+function isAbout(value: unknown, found: ArgumentEvidence): boolean {
+  const line = String(value).replace(/\s+/g, " ").trim();
+  const isShortened = found.value.endsWith("…") && line.startsWith(found.value.slice(0, -1));
+  return found.value === line || (isShortened && found.value.includes(" ") === line.includes(" "));
+}
+
+function styleOf(value: unknown): string {
+  if (typeof value === "object") return "value json";
+  return /^.{0,60}$/.test(String(value)) ? "value short" : "value";
+}
+
 function Sources({ found }: { found: ArgumentEvidence }): ReactNode {
   const quotes = found.foundIn.map((item) => (
-    <EvidenceQuote key={`${item.kind} ${item.threadId} ${item.id}`} item={item} />
+    <EvidenceQuote key={`${item.kind} ${item.threadId} ${item.id}`} item={item} match={found.value} />
   ));
   return (
     <>
@@ -27,7 +39,7 @@ function Sources({ found }: { found: ArgumentEvidence }): ReactNode {
 
 function Argument({ action, field: { name, description, value } }: { action: Action; field: Field }): ReactNode {
   const evidence = action.evidence?.arguments.filter((found) => isPartOf(name, found)) ?? [];
-  const whole = evidence.find((found) => found.path === name && found.value === String(value));
+  const whole = evidence.find((found) => found.path === name && isAbout(value, found));
   const proposed = action.proposedArgs?.[name];
   const edited = action.proposedArgs !== undefined && JSON.stringify(proposed) !== JSON.stringify(value);
   if (value === undefined && !edited) return null;
@@ -39,10 +51,10 @@ function Argument({ action, field: { name, description, value } }: { action: Act
       </dt>
       <dd>
         <div className="row spread">
-          <span className={typeof value === "object" ? "value json" : "value"}>
+          <span className={styleOf(value)}>
             {value === undefined ? <em className="muted">left out</em> : <Exact text={valueText(value)} />}
           </span>
-          {whole && <Origin origin={whole.origin} />}
+          {whole && <Origin found={whole} />}
         </div>
         {edited && (
           <p className="muted">
@@ -65,7 +77,7 @@ function Argument({ action, field: { name, description, value } }: { action: Act
                 <code className="clip grow">
                   <Exact text={found.path === name ? found.value : `${found.path}: ${found.value}`} />
                 </code>
-                <Origin origin={found.origin} />
+                <Origin found={found} />
               </div>
               <Sources found={found} />
             </div>

@@ -9,9 +9,9 @@ import { Failure } from "../ui/notice.js";
 import type { ReviewState } from "./use-review.js";
 
 const OTHERS = [
-  { mode: "edit", label: "Edit", icon: "edit", key: "E" },
-  { mode: "reject", label: "Reject", icon: "close", key: "R" },
-  { mode: "respond", label: "Respond", icon: "reply", key: "M" },
+  { mode: "edit", label: "Edit", key: "E" },
+  { mode: "reject", label: "Reject", key: "R" },
+  { mode: "respond", label: "Respond", key: "M" },
 ] as const;
 
 const WORDING = {
@@ -77,7 +77,7 @@ function Buttons({ action, review }: { action: Action; review: ReviewState }): R
       >
         <Icon name="check" /> {review.task.busy ? "Approving…" : "Approve"} <kbd aria-hidden>A</kbd>
       </button>
-      {OTHERS.map(({ mode, label, icon, key }) => (
+      {OTHERS.map(({ mode, label, key }) => (
         <button
           key={mode}
           type="button"
@@ -86,18 +86,18 @@ function Buttons({ action, review }: { action: Action; review: ReviewState }): R
           disabled={resting}
           onClick={() => review.setMode(mode)}
         >
-          <Icon name={icon} /> {label} <kbd aria-hidden>{key}</kbd>
+          {label} <kbd aria-hidden>{key}</kbd>
         </button>
       ))}
       {given ? (
-        <span className="aside">You have approved. It needs another reviewer.</span>
+        <span className="aside">Now it needs another reviewer.</span>
       ) : unconfirmed ? (
-        <span className="aside">To approve, confirm the changed evidence above.</span>
+        <span className="aside">Confirm the evidence above first.</span>
       ) : (
         mayGrant && (
           <label className="check aside">
             <input type="checkbox" checked={always} onChange={({ target }) => setAlways(target.checked)} />
-            Always allow this tool in this thread
+            Always allow in this thread
           </label>
         )
       )}

@@ -15,8 +15,11 @@ const ORIGINS: Record<ArgumentOrigin, { label: string; tone: Tone }> = {
   untrusted: { label: "Only in untrusted text", tone: "bad" },
 };
 
-export function Origin({ origin }: Pick<ArgumentEvidence, "origin">): ReactNode {
-  const { label, tone } = ORIGINS[origin];
+const OUTDATED = { label: "Its source has changed", tone: "warn" } as const;
+
+export function Origin({ found: { origin, foundIn } }: { found: ArgumentEvidence }): ReactNode {
+  const outdated = ORIGINS[origin].tone === "good" && foundIn[0]?.changed;
+  const { label, tone } = outdated ? OUTDATED : ORIGINS[origin];
   return (
     <Badge tone={tone} icon={tone === "good" ? "check" : tone === "info" ? "edit" : "warning"}>
       {label}
@@ -30,10 +33,10 @@ function placeOf({ kind, from, id }: EvidenceItem): string {
   return from === undefined ? capitalized(kind) : `${capitalized(kind)} from ${from}`;
 }
 
-export function EvidenceQuote({ item }: { item: EvidenceItem }): ReactNode {
+export function EvidenceQuote({ item, match }: { item: EvidenceItem; match?: string }): ReactNode {
   const { text, changed, date, validTo, space, trust } = item;
   return (
-    <Quote text={text} struck={changed !== undefined}>
+    <Quote text={text} match={match} tone={changed ? "warn" : ORIGINS[trust].tone} struck={changed !== undefined}>
       <Exact text={placeOf(item)} />
       {date && <span>{dayOf(date)}</span>}
       {validTo && <span>Ended {dayOf(validTo)}</span>}

@@ -17,7 +17,7 @@ function sentenceOf({ status, reviewer }: Action): string {
     running: `${approved}. It is running.`,
     succeeded: `${approved}. It succeeded.`,
     failed: `${approved}. It failed.`,
-    unknown: `${approved} and started, but nobody knows whether it took effect. It won't be run again.`,
+    unknown: `${approved} and started, but nobody knows whether it took effect.`,
     denied: "The policy denied it. It didn't run.",
     rejected: `Rejected${by}. It didn't run.`,
     answered: `Answered${by}. It didn't run.`,

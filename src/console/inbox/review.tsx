@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import type { Action } from "../api/shapes.js";
 import { maySettle } from "../shell/roles.js";
 import { useSession } from "../shell/session.js";
@@ -35,10 +35,16 @@ export function Review({ action, trouble, onChange }: Props): ReactNode {
   const memories = action.evidence?.memories ?? [];
   const editing = review.mode === "edit";
 
+  // When whatever had the focus has gone, the action takes it: the arrow keys scroll it, and Tab goes on from here.
+  const article = useRef<HTMLElement>(null);
+  useEffect(() => {
+    if (document.activeElement === document.body) article.current?.focus({ preventScroll: true });
+  }, [review.mode, action.status]);
+
   return (
     <>
       <div className="scroll">
-        <article className="page" aria-label="Action">
+        <article className="page" aria-label="Action" ref={article} tabIndex={-1}>
           <ActionHead action={action} />
           <Failure error={trouble ?? tools.error} retry={trouble ? onChange : tools.reload} />
           {action.status === "pending" ? (
@@ -47,6 +53,11 @@ export function Review({ action, trouble, onChange }: Props): ReactNode {
             <Outcome action={action} review={review} />
           )}
           <Grants action={action} />
+          {action.preview && (
+            <Section title="Changes" hint={editing ? "before your edit" : undefined}>
+              <Diff text={action.preview} />
+            </Section>
+          )}
           <Section title="Arguments" hint={action.evidence && !editing ? "and where each value comes from" : undefined}>
             {editing ? (
               <EditForm action={action} fields={fields} review={review} />
@@ -54,11 +65,6 @@ export function Review({ action, trouble, onChange }: Props): ReactNode {
               <Arguments action={action} fields={fields} />
             )}
           </Section>
-          {action.preview && (
-            <Section title="Changes" hint={editing ? "before your edit" : undefined}>
-              <Diff text={action.preview} />
-            </Section>
-          )}
           {memories.length > 0 && (
             <Section title="Recalled" hint="what the model was given from memory">
               <div className="card rows">

@@ -6,7 +6,7 @@ import { Badge } from "../ui/badge.js";
 import { Confirm } from "../ui/confirm.js";
 import { Exact } from "../ui/exact.js";
 import { dayOf } from "../ui/time.js";
-import { capitalized } from "../ui/words.js";
+import { capitalized, scoreText } from "../ui/words.js";
 import { Provenance } from "./provenance.js";
 import { TextForm } from "./text-form.js";
 
@@ -45,7 +45,7 @@ export function MemoryItem({ user, item, onChange }: { user: string; item: Item;
           <Badge tone={isMessage ? "neutral" : "info"}>{isMessage ? `Message from ${role}` : capitalized(kind)}</Badge>
           {trust === "untrusted" && <Badge tone="bad">Untrusted</Badge>}
           <span>{dayOf(createdAt)}</span>
-          {score !== undefined && <span>Score {score.toFixed(2)}</span>}
+          {score !== undefined && <span>Score {scoreText(score)}</span>}
         </p>
         <div className="row tight">
           {isMessage ? (

@@ -55,8 +55,8 @@ export function Provenance({ user, id }: { user: string; id: string }): ReactNod
       <Section title="Sources">
         <Loaded query={sources} empty={<p className="muted">It came from no message.</p>}>
           {(messages) =>
-            messages.map(({ id: messageId, threadId, role, content, createdAt }) => (
-              <Quote key={`${threadId} ${messageId}`} text={contentText(content)}>
+            messages.map(({ id: messageId, threadId, role, content, quote, createdAt }) => (
+              <Quote key={`${threadId} ${messageId}`} text={contentText(content)} match={quote}>
                 <span>Message from {role}</span>
                 <span>{dayOf(createdAt)}</span>
                 <a href={href({ view: "chat", user, id: threadId })}>Open conversation</a>

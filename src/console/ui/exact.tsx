@@ -1,6 +1,9 @@
 import type { ReactNode } from "react";
 import { visible } from "../../actions/visible.js";
 
+/** Beyond this they are spelled out with no highlight, so that a crafted text can't freeze the page. */
+const MAX_MARKED_RUNS = 2000;
+
 /** The text in runs, where every second run is of hidden characters. */
 function runsOf(text: string): string[] {
   const runs = [""];
@@ -15,9 +18,11 @@ function runsOf(text: string): string[] {
 /** Someone else's text, for a person who must judge it: hidden characters are spelled out, and it reorders nothing. */
 export function Exact({ text }: { text: string }): ReactNode {
   if (visible(text) === text) return <bdi className="text">{text}</bdi>;
+  const runs = runsOf(text);
+  if (runs.length > MAX_MARKED_RUNS) return <bdi className="text">{runs.join("")}</bdi>;
   return (
     <bdi className="text">
-      {runsOf(text).map((run, index) =>
+      {runs.map((run, index) =>
         index % 2 === 0 ? (
           run
         ) : (
@@ -30,8 +35,10 @@ export function Exact({ text }: { text: string }): ReactNode {
   );
 }
 
-/** Any JSON value. A string that could pass for another kind of value, or for none, is quoted. */
+/** Any JSON value. A string is quoted if it could pass for another kind of value, or has spaces at an end. */
 export function valueText(value: unknown): string {
   if (typeof value !== "string") return JSON.stringify(value, null, 2) ?? "";
-  return /^(\s*|null|true|false)$/.test(value) ? JSON.stringify(value) : value;
+  return /^(\s*|null|true|false)$/.test(value) || (value !== value.trim() && !value.includes("\n"))
+    ? JSON.stringify(value)
+    : value;
 }

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { Icon } from "./icon.js";
 
-/** Whether list and detail fit side by side. It matches the breakpoint in layout.css. */
+/** Whether list and detail fit side by side. It matches the breakpoint in phone.css. */
 export const isWide = (): boolean => window.matchMedia("(min-width: 861px)").matches;
 
 interface Props {
