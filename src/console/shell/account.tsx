@@ -18,10 +18,10 @@ export function Account(): ReactNode {
   return (
     <div className="account">
       <div className="who grow">
-        <strong>
+        <strong className="clip">
           <Exact text={me.name} />
         </strong>
-        <span className="muted">
+        <span className="clip muted">
           {me.role} · <Exact text={me.tenantId} />
         </span>
       </div>

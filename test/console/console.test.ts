@@ -1,0 +1,19 @@
+// The suites are in files of their own, and run from here so that they share one browser.
+import { describe } from "vitest";
+import { appearanceSuite } from "./appearance.js";
+import { CHROMIUM, useConsole } from "./browser.js";
+import { chatSuite } from "./chat.js";
+import { inboxSuite } from "./inbox.js";
+import { memorySuite } from "./memory.js";
+import { reviewersSuite } from "./reviewers.js";
+import { sessionSuite } from "./session.js";
+
+describe.runIf(CHROMIUM)("the console in Chromium", () => {
+  const world = useConsole();
+  describe("session", () => sessionSuite(world));
+  describe("inbox", () => inboxSuite(world));
+  describe("several reviewers", () => reviewersSuite(world));
+  describe("chat", () => chatSuite(world));
+  describe("memory", () => memorySuite(world));
+  describe("appearance", () => appearanceSuite(world));
+});

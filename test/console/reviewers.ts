@@ -1,0 +1,74 @@
+import { expect, test } from "vitest";
+import { latch, refunds } from "../support/gate.js";
+import { button, refresh, region, sees } from "./browser.js";
+import { refundDesk } from "./desk.js";
+
+export function reviewersSuite(world) {
+  test("of two reviewers who approve at once, one wins, the other is told, and it runs once", async () => {
+    const { visit, propose, gate, effects } = await refundDesk(world);
+    const { id } = await propose();
+    const other = await propose(refunds(999));
+    const pages = { sam: await visit("reviewer", { name: "sam" }), ada: await visit("reviewer", { name: "ada" }) };
+
+    // Neither request leaves before both have clicked.
+    const both = latch();
+    let clicks = 0;
+    for (const page of Object.values(pages)) {
+      await page.route("**/decision", async (route) => {
+        if (++clicks === 2) both.open();
+        await both;
+        await route.continue();
+      });
+      await button(page, "Approve").click();
+    }
+    await sees(pages.sam, "Approved by");
+    const { reviewer } = await gate.actions.get(id);
+    const [winner, loser] = reviewer === "sam" ? [pages.sam, pages.ada] : [pages.ada, pages.sam];
+    await sees(winner, "All done.");
+    await sees(loser, "Your decision was not recorded");
+    await sees(loser, `Approved by ${reviewer}`);
+    expect(await winner.getByText("not recorded").count()).toBe(0);
+    expect(effects).toEqual([{ order: "7", amount: 100 }]);
+
+    // The next action doesn't slide under a finger that is still clicking.
+    for (const page of [winner, loser]) expect(await button(page, "Approve").count()).toBe(0);
+    expect((await gate.actions.get(other.id)).status).toBe("pending");
+  });
+
+  test("nobody approves arguments that another reviewer changed under them", async () => {
+    const { visit, propose, gate, effects } = await refundDesk(world, { policy: { refund: { reviewers: 2 } } });
+    const { id } = await propose();
+    const page = await visit("reviewer", { name: "sam" });
+    await sees(page, "0 of 2 approvals");
+    await page.route(
+      "**/decision",
+      async (route) => {
+        const editedAction = { args: { order: "7", amount: 480 } };
+        await gate.actions.decide(id, { type: "edit", editedAction }, { reviewer: "ada" });
+        await route.continue();
+      },
+      { times: 1 },
+    );
+    await button(page, "Approve").click();
+    await sees(page, "They changed while you had this open");
+    await sees(region(page, "Arguments"), "480");
+    expect([await button(page, "Approve").isDisabled(), effects]).toEqual([true, []]);
+
+    await button(page, "I have read them").click();
+    await button(page, "Approve").click();
+    await sees(page, "It succeeded");
+    expect(effects).toEqual([{ order: "7", amount: 480 }]);
+  });
+
+  test("a reviewer without the role is told so, and an erased action leaves the page", async () => {
+    const { visit, propose, memory, effects } = await refundDesk(world, { policy: { refund: { role: "finance" } } });
+    await propose();
+    const page = await visit("reviewer");
+    await button(page, "Approve").click();
+    await sees(page.getByRole("alert"), 'needs the role "finance"');
+    await memory.erase();
+    await refresh(page);
+    await page.getByRole("article").waitFor({ state: "detached" });
+    expect(effects).toEqual([]);
+  });
+}
