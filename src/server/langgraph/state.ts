@@ -119,7 +119,7 @@ export function stateRoutes(): Route[] {
         return runner.admit(async () => {
           if (values) return { checkpoint: placeOf(await graph.updateState(config, values)) };
           // This is how Agent Inbox dismisses a thread.
-          await graph.invoke(new Command({ goto: END as never }), config);
+          await graph.invoke(new Command({ goto: END }), config);
           return { checkpoint: placeOf((await graph.getState(config)).config) };
         });
       },
