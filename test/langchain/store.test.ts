@@ -2,6 +2,8 @@ import { InMemoryStore, MessagesAnnotation, START, StateGraph } from "@langchain
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { RecallgateStore } from "../../src/langchain/index.js";
+import { exportData } from "../../src/transfer/export.js";
+import { importData } from "../../src/transfer/import.js";
 import { useGate } from "../support/gate.js";
 
 const world = useGate();
@@ -131,6 +133,17 @@ test("one store in one graph keeps users apart, and an item is a memory that goe
   await gate.memory({ userId: maya }).erase();
   expect(await store.get(["likes", maya], "food")).toBeNull();
   expect((await store.get(["likes", sam], "food")).value).toEqual({ dish: "tacos" });
+});
+
+test("an item comes back from its user's export as it was", async () => {
+  const { gate, memory, store } = await open();
+  await store.put(["notes", "work"], "k", { text: "Ship on Friday" });
+  const item = await store.get(["notes", "work"], "k");
+  let exported = "";
+  for await (const line of exportData(gate, { userId: memory.owner.name })) exported += line;
+  await memory.erase();
+  await importData(gate, Buffer.from(exported), { userId: memory.owner.name });
+  expect(await store.search(["notes"], { query: "ship" })).toEqual([{ ...item, score: expect.any(Number) }]);
 });
 
 test("racing puts leave one item", async () => {
