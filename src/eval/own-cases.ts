@@ -1,29 +1,27 @@
 import { z } from "zod";
+import { instantSchema } from "../memory/search/options.js";
 import type { EvalCase, EvalMessage, Question } from "./case.js";
 
 const labelSchema = z.union([z.string(), z.number()]).transform(String);
-const timeSchema = z
-  .union(
-    [z.iso.datetime({ offset: true }), z.iso.date(), z.iso.datetime({ local: true }).transform((time) => `${time}Z`)],
-    {
-      error: "expected an ISO 8601 date or time",
-    },
-  )
-  .transform((text) => new Date(text));
 
 const messageSchema = z.object({
   id: labelSchema.nullish(),
   thread: labelSchema.nullish(),
-  role: z.enum(["user", "assistant", "system", "tool"]).default("user"),
+  role: z
+    .string()
+    .trim()
+    .toLowerCase()
+    .pipe(z.enum(["user", "assistant", "system", "tool"]))
+    .default("user"),
   name: z.string().nullish(),
   content: z.string(),
-  createdAt: timeSchema.nullish(),
+  createdAt: instantSchema.nullish(),
 });
 
 const questionSchema = z.object({
   question: z.string().min(1),
   type: z.string().nullish(),
-  askedAt: timeSchema.nullish(),
+  askedAt: instantSchema.nullish(),
   /** Ids of the messages that hold the answer. */
   evidence: z.array(labelSchema).nullish(),
   answer: z.union([z.string(), z.number(), z.boolean()]).nullish(),

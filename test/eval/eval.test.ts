@@ -131,6 +131,17 @@ it("answers through the graph at the question's date, and has a judge grade upda
   expect(abstention).toContain("doesn't hold the answer");
 });
 
+it.each(["2026-01-05T10:00:00Z", "2026-01-05 10:00", "2026-01-05 12:00:00+02", "2026-01-05T15:30:00.000+0530"])(
+  "reads the time %s",
+  async (createdAt) => {
+    const { value } = await readCases(
+      lines({ ...OWN, messages: [{ id: 1, content: "a", createdAt }] }),
+      "cases",
+    ).next();
+    expect(value.threads[0].messages[0].createdAt).toEqual(new Date("2026-01-05T10:00Z"));
+  },
+);
+
 it.each([
   [Buffer.from("[]"), /holds no cases/],
   [lines(OWN, { ...OWN, questions: [{ question: "?", evidence: [9] }] }), /line 2.*questions\.0\.evidence/],

@@ -105,6 +105,13 @@ describe("ranking", () => {
     expect((await maya.texts("wedding")).slice(0, 2)).toEqual(["Where was the wedding?", "In Porto."]);
   });
 
+  it("never returns a neighbour that has no text", async () => {
+    const maya = await newUser();
+    const call = { role: "assistant", content: "", toolCalls: [{ id: "1", name: "refund", args: {} }] };
+    await maya.talk(["Refund the kayak", call]);
+    expect(await maya.texts("kayak")).toEqual(["Refund the kayak"]);
+  });
+
   it("prefers the speaker that the query names", async () => {
     const maya = await newUser();
     await maya.say({ name: "Ann", content: "I play chess" }, { name: "Bo", content: "I play chess" });

@@ -38,7 +38,7 @@ CREATE TYPE recallgate.search_filter AS (
 -- Both are inlined. `IS TRUE` keeps the planner from preferring an index on the scope to the one that is meant.
 CREATE FUNCTION recallgate.admits_message(m recallgate.messages, f recallgate.search_filter) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
-  SELECT (m.scope_id = ANY (f.scopes) AND NOT m.abandoned
+  SELECT (m.scope_id = ANY (f.scopes) AND NOT m.abandoned AND octet_length(m.text) > 0
     AND (f.thread_id IS NULL OR m.thread_id = f.thread_id)
     AND (f.since IS NULL OR m.created_at >= f.since) AND (f.until IS NULL OR m.created_at < f.until)
     AND (f.metadata IS NULL OR m.metadata @> f.metadata)

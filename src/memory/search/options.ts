@@ -55,8 +55,26 @@ function isTimeZone(timeZone: string): boolean {
   }
 }
 
-const instant = z
-  .union([z.date(), z.iso.datetime({ offset: true }), z.iso.date()], { error: "expected a Date or an ISO 8601 time" })
+/** Takes ISO 8601 also as databases write it, with a space for the T or a short offset. With no offset it is UTC. */
+function strictIso(value: unknown): unknown {
+  const [, day, time, zone = "Z"] =
+    /^(\S{10})[T ](\d[\d:.]+) ?(Z|[+-][\d:]+)?$/.exec(typeof value === "string" ? value : "") ?? [];
+  return day
+    ? `${day}T${time}${zone.replace(/^(.\d\d):?(\d\d)?$/, (_, hours, minutes = "00") => `${hours}:${minutes}`)}`
+    : value;
+}
+
+export const instantSchema = z
+  .union([z.date(), z.string()])
+  .transform(strictIso)
+  .pipe(
+    z.union(
+      [z.date(), z.iso.date(), z.iso.datetime({ offset: true }), z.iso.datetime({ offset: true, precision: -1 })],
+      {
+        error: "expected an ISO 8601 date or time",
+      },
+    ),
+  )
   .transform((value) => new Date(value))
   .refine((date) => date.getUTCFullYear() >= 1 && date.getUTCFullYear() <= 9999, "is outside the years 1 to 9999");
 
@@ -66,17 +84,17 @@ export const searchRequestSchema = z.strictObject({
   kinds: z.array(z.enum(MEMORY_KINDS)).min(1).optional(),
   threadId: idSchema.optional(),
   /** Only what was said, or began to hold, at or after this time. */
-  since: instant.optional(),
+  since: instantSchema.optional(),
   /** Only what was said, or began to hold, before this time. */
-  until: instant.optional(),
+  until: instantSchema.optional(),
   /** Only what has metadata that contains this. */
   metadata: metadataSchema.optional(),
   /** Memory as it stood then: what had been said, and the facts that held. */
-  asOf: instant.optional(),
+  asOf: instantSchema.optional(),
   /** Include superseded and expired memories. */
   history: z.boolean().default(false),
   /** The time from which "last Tuesday" is counted. */
-  now: instant.optional(),
+  now: instantSchema.optional(),
   /** The turns before the query, oldest first, for a follow-up such as "and when was that?". */
   previous: z.array(z.string()).default([]),
 });
