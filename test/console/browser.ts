@@ -7,7 +7,7 @@ import { useServer } from "../support/server.js";
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 const folders = (process.env.PATH ?? "").split(delimiter);
 
-/** `TEST_CHROMIUM` names a browser that isn't on PATH. */
+/** `TEST_CHROMIUM` names a browser that isn't on PATH. Set and empty, it skips these tests. */
 export const CHROMIUM =
   process.env.TEST_CHROMIUM ?? NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
 

@@ -1,4 +1,4 @@
-import { createSend } from "./http.js";
+import { ApiError, createSend } from "./http.js";
 import type * as Shape from "./shapes.js";
 
 type Params = Record<string, string | number | boolean | string[] | undefined>;
@@ -10,6 +10,10 @@ const READ_TIMEOUT_MS = 20_000;
 
 /** Relative to the page, with each value escaped as one segment. */
 function path(parts: TemplateStringsArray, ...values: string[]): string {
+  // A browser resolves these however they are escaped, and would ask for another route.
+  if (values.some((value) => value === "." || value === "..")) {
+    throw new ApiError("An id of only dots can't be part of a URL. Use the command line for this one.");
+  }
   return `v1/${String.raw(parts, ...values.map(encodeURIComponent))}`;
 }
 

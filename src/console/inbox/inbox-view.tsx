@@ -1,5 +1,6 @@
 import { type ReactNode, useEffect, useState } from "react";
 import type { Action } from "../api/shapes.js";
+import { viewsOf } from "../shell/roles.js";
 import { go, href } from "../shell/route.js";
 import { useSession } from "../shell/session.js";
 import { useShortcuts } from "../ui/keyboard.js";
@@ -42,6 +43,7 @@ function AllActions({ id }: { id?: string }): ReactNode {
 }
 
 export function InboxView({ waiting, id }: { waiting: Pages<Action>; id?: string }): ReactNode {
+  const { me } = useSession();
   const [tab, setTab] = useState<(typeof TABS)[number]>("Waiting");
 
   // Only ever into an empty pane: what a reviewer is reading is never swapped for another action.
@@ -73,7 +75,13 @@ export function InboxView({ waiting, id }: { waiting: Pages<Action>; id?: string
       {id ? (
         <ActionDetail key={id} id={id} onChange={waiting.reload} />
       ) : (
-        <Empty icon="inbox" title="No action is open" />
+        <Empty icon="inbox" title="No action is open">
+          {viewsOf(me).includes("chat") && (
+            <>
+              To see a review, ask the agent to do something in <a href={href({ view: "chat" })}>Chat</a>.
+            </>
+          )}
+        </Empty>
       )}
     </Split>
   );
