@@ -5,8 +5,8 @@ import type { Queryable } from "../db/queryable.js";
 import { RecallgateError } from "../errors.js";
 import type { MemoryParts } from "../memory/parts.js";
 import { writableScope } from "../memory/spaces/grants.js";
-import { forgetMemory } from "../memory/store/forget.js";
-import { changeMemory, parseMemoryText, writeIn } from "../memory/store/handle.js";
+import { neverExtract } from "../memory/store/forget.js";
+import { changeMemory, type MemoryStore, parseMemoryText, writeIn } from "../memory/store/handle.js";
 import type { NewMemory, Source } from "../memory/store/insert.js";
 import type { Located } from "../memory/store/read.js";
 import { completeTask, reviseMemory, stateMemory } from "../memory/store/revise.js";
@@ -105,13 +105,14 @@ export function memoryTools(partsOf: () => MemoryParts): StructuredToolInterface
   );
 
   const forget = tool(
-    ({ id }, config: RunnableConfig): Promise<string> => {
-      const action = actionContext(config);
-      return changeMemory(partsOf(), action.scope, id, async (tx, found) => {
-        // The request to forget names the fact, and must not bring it back.
-        await forgetMemory(tx, found, partsOf().now(), await sourcesOf(tx, action));
-        return "Forgotten.";
-      });
+    async ({ id }, config: RunnableConfig): Promise<string> => {
+      const { db, now } = partsOf();
+      const request = await sourcesOf(db, actionContext(config));
+      // The handle's own erasure also takes the words out of earlier replies and searches.
+      const memory: Pick<MemoryStore, "forget"> = config.configurable?.memory;
+      await memory.forget(id);
+      await neverExtract(db, request, now());
+      return "Forgotten.";
     },
     {
       name: "forget_memory",

@@ -4,7 +4,7 @@ const MAX_QUESTION_CHARS = 500;
 const OPENERS = "what|which|who|whom|whose|when|where|why|how";
 
 /** Written so that Postgres reads it as JavaScript does. */
-export const QUESTION = `[?？؟]\\s*$|^\\s*(${OPENERS}|explain|define|describe)\\s`;
+export const QUESTION = `[?？؟]\\s*$|^\\s*(${OPENERS}|explain|define|describe)(\\s|['’])`;
 const LEANS_ON_CONTEXT =
   /^\W*(?:and|but|so|or|then|also|what about|how about)\b|\b(?:it|its|this|that|these|those|them|they|their|he|she|him|her|his|again|else|above|earlier|previous|before|same|another|other|instead|just|sure|mean|said|say|ask(?:ed)?)\b|[这這那它他她]|それ|これ/i;
 const CHANGES_WITH_TIME =

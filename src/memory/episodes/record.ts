@@ -24,7 +24,7 @@ export function episodeJobs(scopeId: string, batch: readonly Action[]): JobReque
   const payload = { scopeId, batchId: action.batchId };
   return [
     { name: EPISODES_JOB, payload, key: action.batchId },
-    { name: STEPS_JOB, payload, key: action.threadId + action.turnId, delayMs: STEPS_DELAY_MS, debounce: true },
+    { name: STEPS_JOB, payload, key: hashOf(action.threadId, action.turnId), delayMs: STEPS_DELAY_MS, debounce: true },
   ];
 }
 

@@ -26,6 +26,8 @@ export interface StoredMessage {
   name: string | null;
   text: string;
   date: string;
+  /** For a recalled result of ours: what its tool was called with, and whether it ran. */
+  call?: { args: Args; ran: boolean } | null;
 }
 
 export interface StoredAction {
@@ -60,7 +62,10 @@ export async function readStored(
     `SELECT ${rows(`SELECT ${memoryColumns} FROM recallgate.memories WHERE scope_id = ANY ($1::bigint[]) AND id = ANY ($2)
          UNION SELECT ${memoryColumns} FROM recallgate.memories
          WHERE scope_id = ($1::bigint[])[1] AND profile_line IS NOT NULL`)} AS memories,
-       ${rows(`SELECT ${messageColumns("left(m.text, 50000)")} FROM jsonb_to_recordset($3) AS w ("threadId" text, id text),
+       ${rows(`SELECT ${messageColumns("left(m.text, 50000)")},
+           (SELECT json_build_object('args', a.args, 'ran', a.attempts > 0) FROM recallgate.actions a
+            WHERE m.role = 'tool' AND a.thread_id = m.thread_id AND a.id::text || '-result' = m.id) AS call
+         FROM jsonb_to_recordset($3) AS w ("threadId" text, id text),
            LATERAL (SELECT * FROM recallgate.messages WHERE thread_id = w."threadId" AND id = w.id OFFSET 0) hit,
            LATERAL (SELECT * FROM recallgate.messages
              WHERE thread_id = hit.thread_id AND seq BETWEEN hit.seq - 1 AND hit.seq + 1 OFFSET 0) m

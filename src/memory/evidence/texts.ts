@@ -42,17 +42,23 @@ export function seen(item: EvidenceItem, text: string, echoed?: string): SeenTex
   return { item, text, find, echoes: echoed === undefined ? undefined : finderOf(echoed, { exact: true }) };
 }
 
+/** The result of a call that didn't run, or of one that only wrote to memory, holds no outsider's words. */
+function isOurText(tool: string, ran: boolean): boolean {
+  return !ran || (isMemoryTool(tool) && !READING_TOOLS.includes(tool));
+}
+
 function spaceOf(turn: Turn, scopeId: string): { space?: string } {
   const space = turn.memory.spaces.find(({ id }) => id === scopeId)?.name;
   return space === undefined ? {} : { space };
 }
 
 export function seenMessage(parts: MemoryParts, turn: Turn, message: StoredMessage): SeenText {
-  const { scopeId, threadId, id, role, name, text, date } = message;
-  const trust = role === "tool" && parts.trustsResultsOf(name ?? "") ? "operator" : ROLE_TRUST[role];
+  const { scopeId, threadId, id, role, name, text, date, call } = message;
+  const isOurs = call && isOurText(name ?? "", call.ran);
+  const trust = isOurs ? "agent" : role === "tool" && parts.trustsResultsOf(name ?? "") ? "operator" : ROLE_TRUST[role];
   const from = role === "tool" ? (name ?? role) : role;
   const place = { threadId, ...spaceOf(turn, scopeId), from, date: new Date(date).toISOString() };
-  return seen({ kind: "message", trust, ...place, id }, text);
+  return seen({ kind: "message", trust, ...place, id }, text, call ? JSON.stringify(call.args) : undefined);
 }
 
 function seenMemory(turn: Turn, memory: StoredMemory, recalled: readonly Recalled[]): SeenText[] {
@@ -109,8 +115,7 @@ function seenInWindow(
   const args = action && JSON.stringify(action.args);
   const reviewers = [action?.note, action?.edited && args].filter(Boolean).join("\n");
   const texts = reviewers ? [seen(item("operator", "reviewer"), reviewers)] : [];
-  const isOurs = action !== undefined && (!action.ran || (isMemoryTool(tool) && !READING_TOOLS.includes(tool)));
-  if (isOurs || (action && hitsOf(message))) return texts;
+  if (action && (isOurText(tool, action.ran) || hitsOf(message))) return texts;
   // A message that was paged in is as trusted as its role, which our own header states.
   const role = action && tool === "read_message" ? /^\[(user|assistant|system),/.exec(text)?.[1] : undefined;
   const trust = role ? ROLE_TRUST[role as Role] : parts.trustsResultsOf(tool) ? "operator" : "untrusted";

@@ -19,7 +19,7 @@ Answer with JSON only, in this form, or with {"memories":[]} if there is nothing
 - sources: the number of each message that supports it, with words copied exactly from it. A memory without them is dropped. A <question> only helps you read the next message, and is no source.
 - topic: a short snake_case key for what it is about. Use a known topic where one fits.
 - since, until: the words that say when it began or happened, and when it ends or ended. Leave them out if there are none.
-- "past": true for what no longer holds. "done": true for a finished task.
+- Write what has ended as such: "The user no longer works at …". Add "done": true for a finished task.
 - entities, relations: the named people, organisations, places and things, and how they relate. Both are optional.`;
 
 const attribute = (text: string): string => escapeMarkup(text).replaceAll('"', "&quot;");

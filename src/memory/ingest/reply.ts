@@ -75,7 +75,6 @@ export const claimSchema = z.object({
     .catch([]),
   since: optionalText,
   until: optionalText,
-  past: z.boolean().catch(false),
   done: z.boolean().catch(false),
   entities: those(z.preprocess((entity) => (typeof entity === "string" ? { name: entity } : entity), entitySchema)),
   relations: those(relationSchema),

@@ -80,19 +80,17 @@ function timesOf(
   said: string,
   saidAt: Date,
   calendar: Calendar,
-): Pick<NewMemory, "validFrom" | "validTo" | "expiresAt" | "text"> {
+): Pick<NewMemory, "validFrom" | "expiresAt" | "text"> {
   const isSaid = (words: string | undefined): words is string => !!words && foldName(said).includes(foldName(words));
   const since = isSaid(claim.since) ? calendar.read(claim.since, saidAt) : undefined;
   const began = since ?? (claim.kind === "episode" ? calendar.namedIn(claim.text, saidAt)[0] : undefined);
-  const ends = isSaid(claim.until) ? calendar.read(claim.until, saidAt, { ahead: !claim.past })?.end : undefined;
+  const ends = isSaid(claim.until) ? calendar.read(claim.until, saidAt, { ahead: true })?.end : undefined;
   let text = claim.kind === "procedure" ? claim.text : calendar.anchor(claim.text, saidAt);
   if (claim.kind === "episode" && began && !text.includes(began.written)) text += ` (${began.written})`;
   const validFrom = began && began.end <= saidAt ? began.start : saidAt;
   // An episode stays true, and a task that is overdue stays open.
   if (claim.kind === "episode" || claim.kind === "task") return { text, validFrom };
-  if (!claim.past) return { text, validFrom, expiresAt: ends };
-  const validTo = ends && ends < saidAt ? ends : saidAt;
-  return { text, validFrom: new Date(Math.min(+validFrom, +validTo)), validTo };
+  return { text, validFrom, expiresAt: ends };
 }
 
 /** Checks a claim against the messages that it cites, and gives it their trust and their time. Pure. */

@@ -15,14 +15,9 @@ const messageDigest = (alias: string): string =>
 
 /**
  * Deletes a memory with its edits and merged duplicates, and leaves hashes that keep extraction from bringing it back.
- * `alsoIn` are more messages not to extract from, such as the request to forget. Returns what went.
+ * Returns what went.
  */
-export async function forgetMemory(
-  tx: Queryable,
-  { scopeId, key }: Located,
-  at: Date,
-  alsoIn: readonly Source[] = [],
-): Promise<DeletedMemory[]> {
+export async function forgetMemory(tx: Queryable, { scopeId, key }: Located, at: Date): Promise<DeletedMemory[]> {
   const family = await tx.query<{ key: string }>(`${familySql(["edited", "merged"])} SELECT key::text FROM family`, [
     scopeId,
     key,
@@ -37,12 +32,20 @@ export async function forgetMemory(
        FROM recallgate.memories m JOIN recallgate.memory_sources s ON s.memory_key = m.key
          JOIN recallgate.messages x ON x.key = s.message_key
        WHERE m.key = ANY ($1) AND m.origin <> 'action'
-       UNION ALL SELECT x.scope_id, ${messageDigest("x")}, 0, ${WHOLE}, $2 FROM recallgate.messages x WHERE x.key = ANY ($3)
      ) marks GROUP BY 1, 2, 3, 4
      ON CONFLICT (scope_id, digest, quote_start, quote_end) DO UPDATE SET at = greatest(t.at, excluded.at)`,
-    [keys, at, alsoIn.map(({ messageKey }) => messageKey)],
+    [keys, at],
   );
   return tx.query<DeletedMemory>("DELETE FROM recallgate.memories WHERE key = ANY ($1) RETURNING id, text", [keys]);
+}
+
+/** Keeps extraction from whole messages, such as a request to forget, which names the fact. */
+export async function neverExtract(db: Queryable, messages: readonly Source[], at: Date): Promise<void> {
+  await db.query(
+    `INSERT INTO recallgate.tombstones SELECT x.scope_id, ${messageDigest("x")}, 0, ${WHOLE}, $2
+     FROM recallgate.messages x WHERE x.key = ANY ($1) ON CONFLICT DO NOTHING`,
+    [messages.map(({ messageKey }) => messageKey), at],
+  );
 }
 
 /** Whether any of these quotations overlaps one that a forgotten memory was taken from. */

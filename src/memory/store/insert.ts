@@ -14,7 +14,6 @@ export interface NewMemory {
   validFrom: Date;
   /** Default: `validFrom`. */
   saidAt?: Date;
-  validTo?: Date;
   expiresAt?: Date;
   topicKey?: string;
   threadId?: string;
@@ -55,13 +54,13 @@ export function insertMemories(
     return { ...memory, text, saidAt, digest: digestOf(memory.kind, text), terms: indexTerms(text) };
   });
   return tx.query(
-    `INSERT INTO recallgate.memories (scope_id, id, kind, text, trust, origin, valid_from, said_at, valid_to, expires_at,
+    `INSERT INTO recallgate.memories (scope_id, id, kind, text, trust, origin, valid_from, said_at, expires_at,
        topic_key, thread_id, metadata, derived, author_id, document, unsettled, digest, terms)
-     SELECT $1, n.id, n.kind, n.text, n.trust, n.origin, n."validFrom", n."saidAt", n."validTo", n."expiresAt",
+     SELECT $1, n.id, n.kind, n.text, n.trust, n.origin, n."validFrom", n."saidAt", n."expiresAt",
        n."topicKey", n."threadId", n.metadata, coalesce(n.derived, false), n."authorId", n.document,
        coalesce(n.unsettled, false), n.digest, n.terms::tsvector
      FROM jsonb_to_recordset($2) AS n (id text, kind text, text text, trust text, origin text, "validFrom" timestamptz,
-       "saidAt" timestamptz, "validTo" timestamptz, "expiresAt" timestamptz, "topicKey" text, "threadId" text,
+       "saidAt" timestamptz, "expiresAt" timestamptz, "topicKey" text, "threadId" text,
        metadata jsonb, derived boolean, "authorId" bigint, document text, unsettled boolean, digest text, terms text)
      WHERE n.origin IN ('stated', 'tool', 'document') OR NOT EXISTS (
        SELECT FROM recallgate.tombstones t
