@@ -3,7 +3,7 @@ import { OTLPMetricExporter } from "@opentelemetry/exporter-metrics-otlp-http";
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { MeterProvider, PeriodicExportingMetricReader } from "@opentelemetry/sdk-metrics";
 import { BatchSpanProcessor, NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
-import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { APPROVE, latch, refunds, refundTool, thread, useGate } from "../support/gate.js";
 import { startReceiver } from "./receiver.js";
 
@@ -44,7 +44,7 @@ const childrenOf = (parent) =>
 
 test("a turn with an approval is two traces, each with its steps below it", async () => {
   const { refund } = refundTool({
-    run: () => trace.getTracer("app").startActiveSpan("bank", (span) => (span.end(), "ok")),
+    run: () => trace.getTracer("app").startActiveSpan("bank", (span) => span.end() ?? "ok"),
   });
   const gate = await world.open({ tools: [refund] });
   const chat = thread(gate);
@@ -204,9 +204,18 @@ test("background jobs have traces of their own, with their embedding calls", asy
 
 test("with no SDK, the exporter's variables alone send nothing", async () => {
   for (const api of [trace, metrics, context]) api.disable();
+  vi.stubEnv("OTEL_EXPORTER_OTLP_ENDPOINT", otlp.url);
+  onTestFinished(() => void vi.unstubAllEnvs());
   const gate = await world.open({ env: { OTEL_EXPORTER_OTLP_ENDPOINT: otlp.url }, telemetry: { content: true } });
   world.server.script(["Hello."]);
   await thread(gate).send("Hi");
   await gate.close();
   expect(otlp.raw()).toBe("[]");
+});
+
+test("an exporter that hangs gets a warning, and doesn't keep the gate from closing", async () => {
+  vi.spyOn(providers[0], "forceFlush").mockReturnValue(new Promise(() => {}));
+  const logger = { debug() {}, info() {}, warn: vi.fn(), error() {} };
+  await (await world.open({ logger })).close();
+  expect(logger.warn).toHaveBeenCalledWith({ error: "TimeoutError" }, expect.stringContaining("weren't exported"));
 });
