@@ -5,6 +5,7 @@ export type { Grant } from "./actions/grants.js";
 export type { Policy, PolicyCall, PolicyFunction, PolicyRule } from "./actions/policy.js";
 export type { ActionFilter, AuditEntry, AuditFilter } from "./actions/queries.js";
 export type { ActionRequest, ReviewRequest } from "./actions/review-request.js";
+export type { Suggestion } from "./actions/suggest-rules.js";
 export type { DatabaseTarget } from "./db/target.js";
 export { type ErrorCode, RecallgateError } from "./errors.js";
 export type { Context, State } from "./graph/state.js";

@@ -13,6 +13,8 @@ import {
   listAudit,
 } from "../actions/queries.js";
 import { reapRunning, settleUnknown } from "../actions/recovery.js";
+import { type SuggestOptions, suggestRules } from "../actions/suggest.js";
+import type { Suggestion } from "../actions/suggest-rules.js";
 import { errorLabel } from "../db/errors.js";
 import { messageOf, parseOrThrow, RecallgateError } from "../errors.js";
 import type { GraphDeps } from "../graph/deps.js";
@@ -55,6 +57,8 @@ export interface Actions {
   /** The "always allow" grants in force. */
   grants(filter?: z.input<typeof grantFilterSchema>): Promise<Grant[]>;
   revoke(grantId: string, who?: Reviewer): Promise<void>;
+  /** Policy rules that past decisions support. It applies none. */
+  suggest(options?: SuggestOptions): Promise<Suggestion[]>;
   /** The JSON Schema of a tool's arguments, if this process has the tool. */
   schema(tool: string): Record<string, unknown> | undefined;
 }
@@ -95,6 +99,7 @@ export function createActions(deps: GraphDeps, graph: AgentGraph): Actions {
     audit: (filter) => listAudit(db, filter),
     grants: async (filter = {}) => listGrants(db, parse(grantFilterSchema, filter, "The filter")),
     revoke: async (id, who = {}) => revokeGrant(db, id, nameOf(who)),
+    suggest: (options) => suggestRules(db, options),
     schema: (tool) => deps.toolbox.find(tool)?.jsonSchema,
 
     async decide(id, given, options = {}) {
