@@ -25,12 +25,18 @@ const zipf = (random: () => number, count: number): number => Math.floor(count *
 
 export const pickSubject = (random: () => number): number => zipf(random, SUBJECTS);
 
-/** A third of the words are on the subject; the rest come from the whole vocabulary. */
-export function sentence(random: () => number, subject: number, words: number): string {
+/** A share of the words are on the subject; the rest come from the whole vocabulary. */
+export function sentence(random: () => number, subject: number, words: number, share = 1 / 3): string {
   const onSubject = () => GENERAL + subject + SUBJECTS * zipf(random, (VOCABULARY - GENERAL) / SUBJECTS);
-  return Array.from({ length: words }, () => spell(random() < 1 / 3 ? onSubject() : zipf(random, VOCABULARY))).join(
+  return Array.from({ length: words }, () => spell(random() < share ? onSubject() : zipf(random, VOCABULARY))).join(
     " ",
   );
+}
+
+/** Three to eight words, of which at least two are on one subject. */
+export function question(random: () => number): string {
+  const subject = pickSubject(random);
+  return `${sentence(random, subject, 2, 1)} ${sentence(random, subject, 1 + random() * 6)}`;
 }
 
 /** A text's vector is the sum of its words', and a word's lies near its subject's, so texts cluster as real ones do. */

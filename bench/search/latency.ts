@@ -3,11 +3,10 @@ import { parseArgs } from "node:util";
 import { z } from "zod";
 import { percentile } from "../../src/eval/report.js";
 import { openRecallgate } from "../../src/index.js";
-import { findNearest } from "../../src/memory/search/nearest.js";
-import { vectorLiteral } from "../../src/memory/search/vector-models.js";
 import { createTestDatabase } from "../../src/testing/index.js";
 import { claimScope, parseOwner, type Scope } from "../../src/threads/scope.js";
-import { pickSubject, SyntheticEmbeddings, seeded, sentence } from "./corpus.js";
+import { pickSubject, question, SyntheticEmbeddings, seeded, sentence } from "./corpus.js";
+import { compareWithExactScan } from "./exact-scan.js";
 import { stockStore } from "./stock-store.js";
 
 const { values } = parseArgs({ options: { messages: { type: "string", default: "100000" } } });
@@ -57,22 +56,6 @@ async function addUser(userId: string, count: number): Promise<Scope> {
   return scope;
 }
 
-/** The share of an exact scan's nearest `k` that the vector channel has among its first `k`. */
-async function vectorRecall(scope: Scope, queries: string[], k: number): Promise<number> {
-  let found = 0;
-  for (const query of queries) {
-    const embedded = await search.embedText(query);
-    if (!embedded) throw new Error("The query wasn't embedded.");
-    const near = await findNearest(db, { ...embedded, filter: { scopeIds: [scope.id] }, limit: 100 });
-    const exact = await db.query<{ key: string }>(
-      "SELECT message_key::text AS key FROM recallgate.vectors WHERE scope_id = $1 ORDER BY (embedding <#> $2) + 0 LIMIT $3",
-      [scope.id, vectorLiteral(embedded.vector), k],
-    );
-    found += near.slice(0, k).filter(({ key }) => exact.some((row) => row.key === key)).length;
-  }
-  return (100 * found) / (k * queries.length);
-}
-
 try {
   const users = [await addUser("small", small), await addUser("large", large)];
   say("loaded and indexed the two users");
@@ -81,7 +64,7 @@ try {
   await db.query("VACUUM ANALYZE");
   say("loaded the other users and the stock store");
 
-  const queries = Array.from({ length: QUERIES }, () => sentence(random, pickSubject(random), 3 + random() * 6));
+  const queries = Array.from({ length: QUERIES }, () => question(random));
   const turn = { threadId: "new", previous: [], exclude: [], maxTokens: 1800 };
   const methods: [string, number, (user: Scope, query: string) => Promise<unknown[]>][] = [
     ["hybrid search", QUERIES, ({ name }, query) => gate.memory({ userId: name }).search(query)],
@@ -120,13 +103,7 @@ try {
   }
   await store.stop();
   console.table(rows);
-  for (const user of users) {
-    const sample = queries.slice(0, EXACT_QUERIES);
-    const [ten, hundred] = [await vectorRecall(user, sample, 10), await vectorRecall(user, sample, 100)];
-    console.log(
-      `The ${user.name} user's vector channel has ${ten}% of an exact scan's top 10, and ${hundred}% of its top 100.`,
-    );
-  }
+  for (const user of users) console.log(await compareWithExactScan(gate, user, queries.slice(0, EXACT_QUERIES)));
   say("done");
 } finally {
   await keywordGate.close();

@@ -272,7 +272,7 @@ BEGIN
   IF EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(hnsw) AND indisvalid) THEN
     -- pgvector's settings exist once it is loaded, and the second only from version 0.8.
     EXECUTE 'SELECT $1::halfvec' USING query;
-    PERFORM set_config('hnsw.ef_search', least(1000, greatest(200, 2 * wanted))::text, true);
+    PERFORM set_config('hnsw.ef_search', least(1000, greatest(400, 2 * wanted))::text, true);
     PERFORM set_config('hnsw.iterative_scan', 'relaxed_order', true)
       WHERE current_setting('hnsw.iterative_scan', true) IS NOT NULL;
     EXECUTE format(statement, side, source, among, ordering) INTO result USING query, f, wanted;

@@ -40,13 +40,28 @@ export function fold(text: string): string {
     .normalize("NFC");
 }
 
-/** The form under which a folded word is indexed. */
-export function stem(word: string): string {
-  if (word.length > 30) return word.slice(0, MAX_TERM_CHARS).toWellFormed();
+function strip(word: string): string {
   // The stemmer looks words up in a plain object, where it would find this one.
   if (word === "constructor") return word;
   if (/^[a-z]+$/.test(word)) return porter2(IRREGULAR_FORMS.get(word) ?? word);
   return word.length > 3 ? word.replace(/(?<=...)[аеиоуыьэюя]{1,2}$/, "") : word;
+}
+
+/** Stemming is most of the cost of indexing, and most words recur. This only caches a pure function. */
+const stems = new Map<string, string>();
+const MAX_STEMS = 20_000;
+
+/** The form under which a folded word is indexed. */
+export function stem(word: string): string {
+  if (word.length > 30) return word.slice(0, MAX_TERM_CHARS).toWellFormed();
+  const known = stems.get(word);
+  if (known !== undefined) return known;
+  if (stems.size >= MAX_STEMS) stems.clear();
+  // A long slice would keep alive the whole text that it came from.
+  const copy = word.length > 12 ? structuredClone(word) : word;
+  const stripped = strip(copy);
+  stems.set(copy, stripped);
+  return stripped;
 }
 
 /** Text without spaces is indexed as overlapping pairs, which needs no dictionary and so misses no word. */
