@@ -60,7 +60,7 @@ function Buttons({ action, review }: { action: Action; review: ReviewState }): R
     resting
       ? {}
       : {
-          a: () => approve.current?.focus({ focusVisible: true }),
+          a: () => approve.current?.focus(),
           ...Object.fromEntries(OTHERS.map(({ key, mode }) => [key.toLowerCase(), () => review.setMode(mode)])),
         },
   );
