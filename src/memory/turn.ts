@@ -1,7 +1,7 @@
 import type { Scope } from "../threads/scope.js";
 import type { Block } from "./blocks/block.js";
-import { type Lesson, lessonsJson } from "./episodes/lessons.js";
-import { type GrantedSpace, spaceBlocksJson, spacesJson } from "./spaces/grants.js";
+import type { Lesson } from "./episodes/lessons.js";
+import type { GrantedSpace } from "./spaces/grants.js";
 
 /** What a run reads of long-term memory along with its lease, so that it costs no round trip. */
 export interface TurnMemory {
@@ -23,10 +23,7 @@ export interface Turn {
 
 /** A SQL expression for a `TurnMemory`. The argument is SQL too. */
 export function turnMemoryJson(scopeIdSql: string, { cache }: { cache: boolean }): string {
-  const epochs = `(SELECT json_object_agg(e.scope_id, e.epoch) FROM recallgate.cache_epochs e WHERE e.scope_id = ANY (
-    ${scopeIdSql} || ARRAY(SELECT space_id FROM recallgate.space_grants WHERE member_id = ${scopeIdSql})))`;
-  return `json_build_object('spaces', ${spacesJson(scopeIdSql)}, 'spaceBlocks', ${spaceBlocksJson(scopeIdSql)},
-    'lessons', ${lessonsJson(scopeIdSql)}, 'epochs', ${cache ? epochs : "NULL"})`;
+  return `recallgate.turn_memory(${scopeIdSql}, ${cache})`;
 }
 
 /** The thread's own scope, then the spaces that it reads. */

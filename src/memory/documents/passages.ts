@@ -15,7 +15,7 @@ function sectionsOf(text: string): Passage[] {
   const sections: { headings: string[]; lines: string[] }[] = [{ headings: [], lines: [] }];
   let path: { level: number; title: string }[] = [];
   let fence: string | undefined;
-  for (const line of text.split("\n")) {
+  for (const line of text.split("\n").map((one) => one.trimEnd())) {
     const mark = FENCE.exec(line)?.[1];
     if (mark) fence = fence === undefined ? mark : mark.startsWith(fence) ? undefined : fence;
     const [, hashes, title] = (fence === undefined && HEADING.exec(line)) || [];

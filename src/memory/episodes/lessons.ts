@@ -12,15 +12,6 @@ export const lessonTopic = (tool: string): string => `review:${tool}`;
 const PER_TOOL = 2;
 const MOST = 4;
 
-/** A SQL expression for an owner's latest `Lesson[]`. The argument is SQL too. */
-export function lessonsJson(scopeIdSql: string): string {
-  return `(SELECT coalesce(json_agg(l), '[]') FROM (
-    SELECT m.id, m.text, m.valid_from AS date, m.trust, m.scope_id::text AS "scopeId", m.metadata->>'tool' AS tool,
-      m.metadata->>'actionId' AS "actionId"
-    FROM recallgate.memories m WHERE m.scope_id = ${scopeIdSql} AND m.origin = 'action' AND m.kind = 'episode'
-      AND m.topic_key IS NOT NULL AND m.valid_to IS NULL ORDER BY m.valid_from DESC LIMIT 24) l)`;
-}
-
 export interface LessonContext {
   query: string;
   tools: readonly { name: string; description?: string }[];

@@ -1,7 +1,6 @@
 import type { Queryable } from "../../db/queryable.js";
 import { RecallgateError } from "../../errors.js";
-import { type Scope, scopeJson } from "../../threads/scope.js";
-import { BLOCK_ORDER, blockJson } from "../blocks/block.js";
+import type { Scope } from "../../threads/scope.js";
 import { lockScope } from "../store/insert.js";
 
 export type SpaceAccess = "read" | "write";
@@ -22,23 +21,9 @@ export interface SpaceGrant {
 /** Every turn of a member searches all of its spaces. */
 const MAX_SPACES = 32;
 
-/** A SQL expression for an owner's `GrantedSpace[]`. The argument is SQL too. */
-export function spacesJson(scopeIdSql: string): string {
-  return `(SELECT coalesce(jsonb_agg(${scopeJson("z")}::jsonb || jsonb_build_object('access', g.access) ORDER BY z.name), '[]')
-    FROM recallgate.space_grants g JOIN recallgate.scopes z ON z.id = g.space_id WHERE g.member_id = ${scopeIdSql})`;
-}
-
-/** A SQL expression for the `Block[]` of those spaces. */
-export function spaceBlocksJson(scopeIdSql: string): string {
-  return `(SELECT coalesce(json_agg(${blockJson("z.name")} ORDER BY z.name, ${BLOCK_ORDER}), '[]')
-    FROM recallgate.space_grants g JOIN recallgate.scopes z ON z.id = g.space_id
-      JOIN recallgate.blocks b ON b.scope_id = z.id AND b.thread_id IS NULL WHERE g.member_id = ${scopeIdSql})`;
-}
-
 export async function grantedSpaces(db: Queryable, scopeId: string): Promise<GrantedSpace[]> {
-  return (
-    (await db.query<{ spaces: GrantedSpace[] }>(`SELECT ${spacesJson("$1")} AS spaces`, [scopeId]))[0]?.spaces ?? []
-  );
+  const [row] = await db.query<{ spaces: GrantedSpace[] }>("SELECT recallgate.granted_spaces($1) AS spaces", [scopeId]);
+  return row?.spaces ?? [];
 }
 
 /** The owner's own scope, then the spaces that it reads. */
