@@ -20,8 +20,8 @@ export function withBuiltIns(
   }
   const fits = (tools: readonly StructuredToolInterface[], limit: number): boolean => {
     const definitions = tools.map(definitionOf);
-    // A token is at least a byte, which often saves loading the tokenizer at start-up.
-    return Buffer.byteLength(JSON.stringify(definitions)) <= limit || countToolTokens(definitions) <= limit;
+    // Schemas take about four bytes a token, so this mostly saves loading the tokenizer at start-up.
+    return Buffer.byteLength(JSON.stringify(definitions)) / 2 <= limit || countToolTokens(definitions) <= limit;
   };
   while (offered.length > 0 && !(fits(offered, budget * OPTIONAL_SHARE) && fits([...own, ...offered], budget / 2)))
     offered.pop();
