@@ -25,6 +25,7 @@ export function unexpected(character: string | undefined): string {
   if (character === "}" || character === "]") return `unexpected ${character} (is there a comma too many before it?)`;
   if (/['‘’“”]/.test(character)) return `unexpected ${character} (JSON needs straight double quotes)`;
   if (character === "/" || character === "#") return `unexpected ${character} (JSON has no comments)`;
+  if (character === "`") return "unexpected ` (take out the Markdown fence around it)";
   const code = character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0");
   return /[!-~]/.test(character) ? `unexpected ${character}` : `unexpected character U+${code}`;
 }

@@ -63,7 +63,7 @@ function withoutLine(value: string, written: string): string {
 
 /** Takes the originals' words out of the messages that stay, and resets those messages' threads. */
 export async function eraseQuotations(tx: Queryable, scopeId: string, originals: Originals): Promise<Outcome> {
-  const mended = await mendQuotations(tx, await findQuotations(tx, scopeId, originals));
+  const mended = await mendQuotations(tx, scopeId, await findQuotations(tx, scopeId, originals));
   const firstSeqs = new Map(mended.toSorted((a, b) => b.seq - a.seq).map(({ threadId, seq }) => [threadId, seq]));
   const outcome: Outcome = { receipt: receiptOf({ quotations: mended.length }), reset: [] };
   for (const [threadId, seq] of firstSeqs) {

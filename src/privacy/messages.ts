@@ -58,13 +58,13 @@ export async function eraseMessage(tx: Queryable, scopeId: string, threadId: str
     throw new RecallgateError("not_found", "The thread has no message with that id.", "Take the id from transcript().");
   }
   const messages = [message, ...goingWith(message, await tx.query<Row>(REST_OF_TURN, [threadId, message.seq]))];
-  const keys = messages.map(({ key }) => key);
+  const [keys, ids] = [messages.map(({ key }) => key), messages.map((one) => one.id)];
   // Waits for a job that is storing what it derived from them, so that its rows are seen and go too.
   await tx.query("SELECT FROM recallgate.messages WHERE key = ANY ($1) ORDER BY key FOR UPDATE", [keys]);
 
   const batches = await tx.query<{ id: string }>(
     "SELECT DISTINCT batch_id AS id FROM recallgate.actions WHERE thread_id = $1 AND message_id = ANY ($2)",
-    [threadId, messages.map((one) => one.id)],
+    [threadId, ids],
   );
   const batchIds = batches.map((batch) => batch.id);
   const window = await resetWindow(tx, threadId, message.seq);
@@ -76,7 +76,7 @@ export async function eraseMessage(tx: Queryable, scopeId: string, threadId: str
     resultMessageId(""),
   ]);
   const { receipt, reset } = await eraseWithDerived(tx, scopeId, { threadIds: [], messages }, () =>
-    tx.query("DELETE FROM recallgate.messages WHERE key = ANY ($1)", [keys]),
+    tx.query("DELETE FROM recallgate.messages WHERE thread_id = $1 AND id = ANY ($2)", [threadId, ids]),
   );
   const jobs = await dropJobs(tx, { actionId: actionIds, batchId: batchIds });
   const own = { messages: messages.length, actions: actionIds.length, blocks, jobs };

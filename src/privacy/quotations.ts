@@ -107,6 +107,14 @@ export async function findQuotations(tx: Queryable, scopeId: string, originals: 
   return found.filter(({ key }) => !originals.messages.some((original) => original.key === key));
 }
 
+interface Row {
+  key: string;
+  text: string;
+  data: Record<string, unknown> | null;
+}
+
+const ROWS = "SELECT key::text, text, data FROM recallgate.messages";
+
 // The row is deleted and made again, so that its vectors and all else that was derived from it go by cascade.
 const REWRITE = `
   WITH old AS (DELETE FROM recallgate.messages WHERE key = $1 RETURNING *), result AS (
@@ -121,18 +129,27 @@ const REWRITE = `
 /** Rewrites those of the messages that do hold erased words, and says where they are. */
 export async function mendQuotations(
   tx: Queryable,
+  scopeId: string,
   quotations: readonly Quotation[],
 ): Promise<{ threadId: string; seq: number }[]> {
   const byKey = new Map<string, Quotation[]>();
   for (const quotation of quotations) byKey.set(quotation.key, [...(byKey.get(quotation.key) ?? []), quotation]);
-  const rows = await tx.query<{ key: string; text: string; data: Record<string, unknown> | null }>(
-    "SELECT key::text, text, data FROM recallgate.messages WHERE key = ANY ($1) ORDER BY key",
-    [[...byKey.keys()]],
+  const rows = await tx.query<Row>(`${ROWS} WHERE key = ANY ($1) ORDER BY key`, [[...byKey.keys()]]);
+  const mend = ({ key, text }: Row): string => (byKey.get(key) ?? []).reduce((rest, one) => one.mend(rest), text);
+  const changed = rows.map((row) => ({ ...row, rest: mend(row) })).filter(({ text, rest }) => text !== rest);
+  if (changed.length === 0) return [];
+
+  // The semantic cache repeats a reply whole, with no record of what that was given.
+  const rests = new Map(changed.map(({ text, rest }) => [text, rest]));
+  const repeats = await tx.query<Row>(
+    `${ROWS} WHERE scope_id = $1 AND role = 'assistant' AND given IS NULL AND text = ANY ($2)`,
+    [scopeId, [...rests.keys()]],
   );
   const mended: { threadId: string; seq: number }[] = [];
-  for (const { key, text, data } of rows) {
-    const rest = (byKey.get(key) ?? []).reduce((current, { mend }) => mend(current), text);
-    if (rest === text) continue;
+  for (const { key, rest, data } of [
+    ...changed,
+    ...repeats.map((row) => ({ ...row, rest: rests.get(row.text) ?? ERASED })),
+  ]) {
     // Content in parts and a model's reasoning would hold the words once more.
     const kept = data && JSON.stringify({ ...data, content: undefined, providerFields: undefined });
     const values = [key, rest, indexTerms(rest), kept, resultMessageId("")];

@@ -1,10 +1,10 @@
 import { describe, expect, it } from "vitest";
 import { APPROVE, lastText, refundTool, requestsOf, thread, useGate } from "../support/gate.js";
+import { call } from "./everything.js";
 import { findEverywhere, marker } from "./scan.js";
 
 const world = useGate();
 const texts = (messages) => messages.map(({ content }) => content);
-const call = (name, args) => ({ toolCalls: [{ name, args }] });
 const stateOf = (gate, chat) => gate.graph.getState(chat.config);
 
 describe("forgetting a message", () => {
@@ -14,11 +14,13 @@ describe("forgetting a message", () => {
     world.server.script(["Hello.", "Noted.", "Goodbye."]);
     for (const text of ["Hi", `My code is ${secret}`, "Bye"]) await chat.send(text);
     const { id } = (await chat.transcript())[2];
+    await world.db.query("ANALYZE recallgate.messages");
 
     const receipt = await chat.memory.forgetMessage(chat.id, id);
 
     expect(receipt).toMatchObject({ messages: 1, checkpoints: 3, threads: 0 });
     expect(await findEverywhere(world.db, secret)).toEqual([]);
+    expect(await world.db.query("SELECT attname FROM pg_stats s WHERE s::text ILIKE $1", [`%${secret}%`])).toEqual([]);
     const rest = ["Hi", "Hello.", "Noted.", "Bye", "Goodbye."];
     expect(texts(await chat.transcript())).toEqual(rest);
     expect(texts((await stateOf(gate, chat)).values.messages)).toEqual(rest);
@@ -86,12 +88,24 @@ describe("forgetting a message", () => {
     const chat = thread(gate);
     world.server.script([call("refund", { order: "7", amount: 5 }), "Done.", "Still here."]);
     await chat.send("Refund order 7");
+    await gate.jobs.drain();
 
     expect(await chat.memory.forgetMessage(chat.id, (await chat.transcript())[2].id)).toMatchObject({ messages: 1 });
 
     expect(await findEverywhere(world.db, secret)).toEqual([]);
     expect(await chat.actions("succeeded")).toHaveLength(1);
     expect(lastText(await chat.send("Hello?"))).toBe("Still here.");
+  });
+
+  it("reaches a reply that the cache repeated", async () => {
+    const gate = await world.open({ memory: { cache: true } });
+    const [chat, secret] = [thread(gate), marker()];
+    await chat.memory.addMessages(chat.id, [{ id: "s", role: "user", content: `The gate code is ${secret}` }]);
+    world.server.script([`The gate code is ${secret}.`]);
+    for (const _ of [1, 2]) await thread(gate, { userId: chat.userId }).send("What is the gate code?");
+
+    expect(await chat.memory.forgetMessage(chat.id, "s")).toMatchObject({ quotations: 2 });
+    expect([world.server.requests.length, await findEverywhere(world.db, secret)]).toEqual([1, []]);
   });
 
   it("while a turn is running stops that turn from writing it back", async () => {

@@ -149,8 +149,9 @@ describe("a file as people really save it gives the same as the clean one", () =
     ["each message encoded twice", OPENAI.map((message) => JSON.stringify(message))],
     [
       "Human and AI",
-      each(({ role }) => ({ role: { user: "Human", assistant: "AI" }[role] ?? ` ${role.toUpperCase()}` })),
+      each(({ role }) => ({ role: { user: "Human:", assistant: "AI" }[role] ?? ` ${role.toUpperCase()}` })),
     ],
+    ["the month by name", each((_, time) => ({ created_at: `Mar 1, 2026 9:${new Date(time).getUTCMinutes()}` }))],
     ["null content", each(({ content }) => ({ content: content || null }))],
     ["content in parts", each(({ content }) => ({ content: [{ type: "text", text: content }] }))],
     ["seconds", each((_, time) => ({ created_at: time / 1000 }))],

@@ -59,11 +59,16 @@ async function targetOf(gate: Recallgate, flags: Flags): Promise<Target> {
   };
 }
 
+/** A script's answer is there at once, or never comes. */
+const PIPED_ANSWER_MS = 1000;
+
 /** Asks on standard error. The end of the input, or Ctrl-C, is a no. */
 async function confirm(question: string, signal: AbortSignal): Promise<void> {
   process.stderr.write(`${question} [y/N] `);
   const lines = createInterface({ input: process.stdin, terminal: false, signal });
+  const timer = process.stdin.isTTY ? undefined : setTimeout(() => lines.close(), PIPED_ANSWER_MS);
   const { value = "" } = await lines[Symbol.asyncIterator]().next();
+  clearTimeout(timer);
   lines.close();
   if (!process.stdin.isTTY || signal.aborted) process.stderr.write("\n");
   signal.throwIfAborted();

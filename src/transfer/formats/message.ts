@@ -15,7 +15,8 @@ const ROLES = new Map(SPELLINGS.flatMap(([role, words]) => words.map((word) => [
 /** Also takes LangChain's class names, such as `AIMessageChunk`, and Python's `MessageRole.USER`. */
 export function roleOf(word: unknown): Role | undefined {
   if (typeof word !== "string") return undefined;
-  const plain = word.trim().toLowerCase();
+  if (ROLES.has(word)) return ROLES.get(word);
+  const plain = word.normalize("NFKC").trim().toLowerCase().replace(/[.:]$/, "");
   return ROLES.get(plain) ?? ROLES.get(plain.replace(/^messagerole\.|message(chunk)?$/g, ""));
 }
 

@@ -28,10 +28,25 @@ function fromEpoch(count: number): number {
   return Math.round(count < 1e11 ? count * 1000 : count / (count < 1e14 ? 1 : count < 1e17 ? 1e3 : 1e6));
 }
 
+const MONTHS = "january february march april may june july august september october november december".split(" ");
+
+/** "20 Jan 2026" and "January 20, 2026" as ISO spells them, with any time after them left as it is. */
+function withMonthNumber(text: string): string {
+  const dayFirst = text.replace(/^([a-z]{3,9}) (\d\d?),? /i, "$2 $1 ");
+  return dayFirst.replace(
+    /^(\d\d?)[ -]([a-z]{3,9})[ -](\d{4}),?/i,
+    (whole, day: string, name: string, year: string) => {
+      const month = MONTHS.findIndex((full) => full.startsWith(name.toLowerCase())) + 1;
+      return month === 0 ? whole : `${year}-${String(month).padStart(2, "0")}-${day.padStart(2, "0")}`;
+    },
+  );
+}
+
 function fromText(text: string, { tally, timeZone }: Reading): number {
   if (/^\d+(\.\d+)?$/.test(text)) return fromEpoch(Number(text));
   if (SPELLED.test(text)) return Date.parse(text);
-  const [, year, month, day, hour = "0", minute = "00", second = "00", fraction = "0", zone] = ISO.exec(text) ?? [];
+  const [, year, month, day, hour = "0", minute = "00", second = "00", fraction = "0", zone] =
+    ISO.exec(withMonthNumber(text)) ?? [];
   const whole = Date.parse(`${year}-${month}-${day}T${hour.padStart(2, "0")}:${minute}:${second}Z`);
   // JavaScript would take 30 February for a day in March.
   if (new Date(whole).getUTCDate() !== Number(day)) return Number.NaN;

@@ -33,6 +33,7 @@ function withoutAuthority(record: ExportRecord): ExportRecord | undefined {
 /** Reads our own export, record by record. */
 export function createRestorer(session: ImportSession, name: string, options: RestoreOptions): Restorer {
   const { tally, deps } = session;
+  const { maxMessageBytes } = deps.threadOptions;
   const restoration: Restoration = { tally, threadIds: new Map(), paused: new Set(), disarmed: [] };
   const invalid = (problem: string, remedy = "Export it again."): RecallgateError =>
     new RecallgateError("invalid_file", `${name} ${problem}.`, remedy);
@@ -65,7 +66,7 @@ export function createRestorer(session: ImportSession, name: string, options: Re
       throw refuse(`One thread was named, and ${name} isn't the export of one thread.`, "Leave out the thread.");
     }
     tally.formats.add("recallgate");
-    [header, read] = [record, 0];
+    [header, owner, read] = [record, undefined, 0];
   }
 
   async function changeOwner({ kind, name: given }: RecordOf<"owner">, tenantId: string, place: string): Promise<void> {
@@ -110,12 +111,15 @@ export function createRestorer(session: ImportSession, name: string, options: Re
       } else if (record.type === "owner") {
         await changeOwner(record, header.tenantId, place);
       } else {
+        const size = Buffer.byteLength(JSON.stringify(record));
         const allowed = options.trusted ? record : withoutAuthority(record);
         if (!allowed) tally.skip("actions, audit entries and grants, which only a trusted import brings", place);
-        else batch.records.push(allowed);
+        else if (!options.trusted && size > maxMessageBytes) {
+          tally.skip(`records over threads.maxMessageBytes (${maxMessageBytes})`, place);
+        } else batch.records.push(allowed);
         if (record.type === "thread" && options.threadId) restoration.threadIds.set(record.id, options.threadId);
         batch.place ||= `${place} or soon after`;
-        characters += JSON.stringify("content" in record ? record.content : record).length;
+        characters += size;
         if (batch.records.length >= BATCH.records || characters >= BATCH.characters) await flush();
       }
       read++;
