@@ -8,7 +8,7 @@ import { ANONYMOUS, checkAuthority, type Reviewer, stricter } from "./authority.
 import { actionNotFound, type Bound, staleDecision } from "./binding.js";
 import { addGrant } from "./grants.js";
 import { resumeJob } from "./jobs.js";
-import { lockThread, readBatch, type Transition, transition } from "./ledger.js";
+import { lockBatch, type Transition, transition } from "./ledger.js";
 import type { Ruling } from "./policy.js";
 import { isPlainReview, requirementsOf } from "./screening.js";
 
@@ -113,8 +113,7 @@ async function apply(
 ): Promise<Action[]> {
   const decided: Action[] = [];
   const { threadId, batchId } = (bound[0] as Bound).action;
-  await lockThread(tx, threadId);
-  const batch = await readBatch(tx, batchId);
+  const batch = await lockBatch(tx, threadId, batchId);
   for (const [index, one] of bound.entries()) {
     const current = batch.find(({ id }) => id === one.action.id);
     if (!current) throw actionNotFound();

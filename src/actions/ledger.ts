@@ -156,6 +156,17 @@ export async function lockThread(tx: Queryable, threadId: string): Promise<void>
   await tx.query("SELECT FROM recallgate.threads WHERE id = $1 FOR NO KEY UPDATE", [threadId]);
 }
 
+/** `lockThread` and `readBatch` in one statement. Locking the actions too makes it return them as they are after the wait. */
+export async function lockBatch(tx: Queryable, threadId: string, batchId: string): Promise<Action[]> {
+  const rows = await tx.query<Action>(
+    `SELECT ${ACTION_COLUMNS} FROM ${ACTIONS_WITH_SCOPE}
+     WHERE (SELECT true FROM recallgate.threads WHERE id = $1 FOR NO KEY UPDATE) AND a.batch_id = $2
+     ORDER BY a.position FOR NO KEY UPDATE OF a`,
+    [threadId, batchId],
+  );
+  return rows.map(withoutNulls);
+}
+
 /** Counting from the last reply, not the last user message, also catches a request resent after an abort or a fork. */
 export async function readTurnHistory(db: Queryable, threadId: string): Promise<TurnHistory> {
   const latest = (column: string, condition: string): string =>

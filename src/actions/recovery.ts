@@ -4,7 +4,7 @@ import type { JobRequest } from "../jobs/request.js";
 import type { Fence } from "../threads/fence.js";
 import { type Action, isPending } from "./action.js";
 import { resumeJob } from "./jobs.js";
-import { lockThread, readBatch, SYSTEM, selectActions, transition } from "./ledger.js";
+import { lockBatch, lockThread, SYSTEM, selectActions, transition } from "./ledger.js";
 import type { Notifier } from "./notify.js";
 
 export interface RecoveryDeps {
@@ -58,8 +58,7 @@ export function cancelBatch(
   { reason, shouldCancel }: { reason: string; shouldCancel(batch: Action[]): boolean },
 ): Promise<Action[]> {
   return db.transaction(async (tx) => {
-    await lockThread(tx, fence.threadId);
-    const batch = await readBatch(tx, batchId);
+    const batch = await lockBatch(tx, fence.threadId, batchId);
     if (!shouldCancel(batch)) return batch;
     const move = { from: ["pending", "approved"], to: "cancelled", event: "cancelled", actor: SYSTEM } as const;
     const cancelled: Action[] = [];

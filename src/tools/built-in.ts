@@ -1,4 +1,5 @@
 import type { StructuredToolInterface } from "@langchain/core/tools";
+import { RecallgateError } from "../errors.js";
 import { countToolTokens } from "../window/tokens.js";
 import { definitionOf } from "./toolbox.js";
 
@@ -14,6 +15,15 @@ export function withBuiltIns(
   optional: readonly StructuredToolInterface[],
   { wanted, budget }: { wanted: boolean | readonly string[] | undefined; budget: number },
 ): StructuredToolInterface[] {
+  const names = optional.map(({ name }) => name);
+  const unknown = typeof wanted === "object" && wanted.find((name) => !names.includes(name));
+  if (unknown) {
+    throw new RecallgateError(
+      "invalid_option",
+      `There is no built-in tool ${JSON.stringify(unknown)}.`,
+      `Give builtInTools names from ${names.join(", ")}.`,
+    );
+  }
   const offered = optional.filter(({ name }) => !own.some((tool) => tool.name === name));
   if (wanted !== undefined) {
     return [...own, ...offered.filter(({ name }) => (typeof wanted === "boolean" ? wanted : wanted.includes(name)))];

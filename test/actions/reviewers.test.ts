@@ -53,6 +53,10 @@ describe("the policy", () => {
   });
 });
 
+test("a misspelt built-in tool is refused at open", async () => {
+  await expect(world.open({ builtInTools: ["ask_humna"] })).rejects.toMatchObject({ code: "invalid_option" });
+});
+
 test("the agent can hand a question to a person", async () => {
   world.server.script([{ toolCalls: [{ name: "ask_human", args: { question: "Is order 7 eligible?" } }] }, "Thanks."]);
   const chat = thread(await world.open());
