@@ -90,6 +90,10 @@ function parseUnkeyed(value: unknown): Resume {
     return { decisions: [parseDecision({ type })], covers: "all" };
   }
   const list = isObject(value) && "decisions" in value ? value.decisions : value;
+  // An `actionId` beside the list would be ignored, and the decisions would reach whatever is pending.
+  if (isObject(value) && list !== value && Object.keys(value).length > 1) {
+    throw invalidResume("`decisions` may have no other key beside it: `actionId` goes inside each decision.");
+  }
   if (!Array.isArray(list)) {
     if (list !== value) throw invalidResume("`decisions` must be a list.");
     return { decisions: [parseDecision(value)], covers: "all" };

@@ -172,13 +172,14 @@ export async function readTurnHistory(db: Queryable, threadId: string): Promise<
   const latest = (column: string, condition: string): string =>
     `(SELECT ${column} FROM recallgate.messages m WHERE m.thread_id = $1 AND NOT m.abandoned AND ${condition}
       ORDER BY m.seq DESC LIMIT 1)`;
+  // Only the agent's own messages have `given`: one that was added from outside ends no turn.
   const hasNoCalls = "NOT EXISTS (SELECT FROM recallgate.actions c WHERE c.thread_id = $1 AND c.message_seq = m.seq)";
   const [history] = await db.query<TurnHistory>(
     `SELECT coalesce(${latest("m.id", "m.role = 'user'")}, '') AS "turnId",
        (SELECT coalesce(json_agg(json_build_object('tool', tool, 'args', args, 'status', status, 'batchId', batch_id,
           'turnId', turn_id)), '[]')
         FROM recallgate.actions WHERE thread_id = $1
-          AND (status = 'unknown' OR message_seq > coalesce(${latest("m.seq", `m.role = 'assistant' AND ${hasNoCalls}`)}, 0))
+          AND (status = 'unknown' OR message_seq > coalesce(${latest("m.seq", `m.role = 'assistant' AND m.given IS NOT NULL AND ${hasNoCalls}`)}, 0))
        ) AS earlier,
        (SELECT coalesce(json_agg(json_build_object('tool', tool, 'reviewer', reviewer)), '[]')
         FROM recallgate.grants WHERE thread_id = $1 AND revoked_at IS NULL) AS grants`,

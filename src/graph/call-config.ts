@@ -47,7 +47,8 @@ export function parseCall(bound: LangGraphRunnableConfig | undefined, config: La
     );
   }
   const checkpointId = nested ? undefined : (all.checkpoint_id ?? undefined);
-  const signals = [config.signal ?? bound?.signal, config.timeout ? AbortSignal.timeout(config.timeout) : undefined];
+  const timeout = config.timeout ?? bound?.timeout;
+  const signals = [config.signal ?? bound?.signal, timeout ? AbortSignal.timeout(timeout) : undefined];
   return {
     threadId: parseId(all.thread_id, "thread_id"),
     checkpointId:

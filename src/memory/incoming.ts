@@ -1,10 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Queryable } from "../db/queryable.js";
 import { RecallgateError } from "../errors.js";
+import { revivalProblem } from "../revivable.js";
 import type { NewMessage, TranscriptMessage } from "./message.js";
 import { readTranscript } from "./transcript.js";
 
 export function checkMessageSize({ content }: Pick<NewMessage, "content">, maxBytes: number): void {
+  const problem = revivalProblem(content);
+  if (problem) throw new RecallgateError("invalid_input", `A message can't be stored: ${problem}.`, "Send it as text.");
   const bytes = Buffer.byteLength(typeof content === "string" ? content : JSON.stringify(content));
   if (bytes <= maxBytes) return;
   throw new RecallgateError(

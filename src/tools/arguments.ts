@@ -3,6 +3,7 @@ import type { StructuredToolInterface } from "@langchain/core/tools";
 import { Validator } from "@langchain/core/utils/json_schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
 import { describeIssues, messageOf } from "../errors.js";
+import { revivalProblem } from "../revivable.js";
 
 type Args = Record<string, unknown>;
 export type Checked = { args: Args } | { problem: string };
@@ -23,6 +24,8 @@ export async function checkArguments({ schema }: StructuredToolInterface, given:
   try {
     const args = asJson(given);
     if (!isArgs(args)) return { problem: "the arguments must be a JSON object" };
+    const problem = revivalProblem(args);
+    if (problem) return { problem };
     if (!isInteropZodSchema(schema)) {
       const { valid, errors } = new Validator(schema as object).validate(args);
       return valid ? { args } : { problem: errors.map(({ error }) => error).join(" ") };
@@ -48,9 +51,10 @@ function fromJsonText(text: string): unknown {
 /** Review UIs send every value as a string. This reads them back wherever the schema doesn't take the string. */
 export function coerceStrings(args: Args, jsonSchema: object): Args {
   const properties = "properties" in jsonSchema && isArgs(jsonSchema.properties) ? jsonSchema.properties : {};
+  // The other properties stay in, since this one may be a `$ref` to them.
+  const alone = new Validator({ ...jsonSchema, required: [] });
   const entries = Object.entries(args).map(([key, value]) => {
     if (typeof value !== "string" || !Object.hasOwn(properties, key)) return [key, value];
-    const alone = new Validator({ ...jsonSchema, required: [], properties: { [key]: properties[key] as object } });
     return [key, alone.validate({ [key]: value }).valid ? value : fromJsonText(value)];
   });
   return Object.fromEntries(entries);

@@ -2,7 +2,9 @@ import { type MessageContent, ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { DynamicStructuredTool, StructuredToolInterface } from "@langchain/core/tools";
+import { z } from "zod";
 import { messageOf } from "../errors.js";
+import { revivalProblem } from "../revivable.js";
 import { OutcomeUnknownError } from "./outcome-unknown.js";
 
 export type ToolOutcome =
@@ -30,6 +32,27 @@ function reportingThroughAborts(tool: StructuredToolInterface): StructuredToolIn
   const func: DynamicStructuredTool["func"] = (input, runManager, { signal, ...config } = {}) =>
     AsyncLocalStorageProviderSingleton.runWithConfig({ signal }, () => wrapped(input, runManager, config));
   return Object.create(tool, { func: { value: func } });
+}
+
+const media = z.enum(["image", "audio", "video", "file"]);
+const partsSchema = z
+  .array(
+    z.union([
+      z.object({ type: z.literal("text"), text: z.string() }),
+      z.object({ type: z.literal("image_url"), image_url: z.union([z.string(), z.object({ url: z.string() })]) }),
+      z.object({ type: media, source_type: z.string() }),
+      z.object({ type: media, source: z.object({ type: z.string() }) }),
+      z.object({ type: media, mimeType: z.string(), data: z.string() }),
+      z.object({ type: z.literal("image"), url: z.string() }),
+    ]),
+  )
+  .min(1);
+
+/** LangChain takes any list of objects with a `type` for content parts: an empty one, or rows such as Stripe's. */
+function asContent(content: MessageContent): MessageContent {
+  if (typeof content === "string" || (partsSchema.safeParse(content).success && !revivalProblem(content)))
+    return content;
+  return JSON.stringify(content, (_, item) => (typeof item === "bigint" ? String(item) : item)) ?? "";
 }
 
 function bounded(content: MessageContent, maxBytes: number): MessageContent {
@@ -60,7 +83,7 @@ export async function invokeTool(
       }
       return {
         status: output.status === "error" ? "failed" : "succeeded",
-        content: bounded(output.content, maxResultBytes),
+        content: bounded(asContent(output.content), maxResultBytes),
       };
     } catch (error) {
       if (signal.aborted) return cutShort("It was cancelled while it was running.");
