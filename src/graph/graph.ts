@@ -1,10 +1,13 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { IterableReadableStream } from "@langchain/core/utils/stream";
-import type { LangGraphRunnableConfig } from "@langchain/langgraph";
+import { END, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { parseCall } from "./call-config.js";
 import type { GraphDeps } from "./deps.js";
 import { createGuard } from "./guard.js";
+import { checkUpdate } from "./input.js";
+import { REFRESH_KEY } from "./reconcile.js";
+import { loadCheckpoint } from "./time-travel.js";
 import { type AgentGraph, NODES_PER_STEP, wireGraph } from "./wiring.js";
 
 type Options = LangGraphRunnableConfig & { durability?: string; checkpointDuring?: boolean; timeout?: number };
@@ -65,11 +68,22 @@ export function createGraph(deps: GraphDeps): { graph: AgentGraph; close(): Prom
       const placed = supersteps.map(({ updates }) => ({
         updates: updates.map((update) => ({ ...update, asNode: update.asNode ?? "remember" })),
       }));
-      return asRootRun(async () =>
-        guard.update(parseCall(this.config, options), (config) =>
-          super.bulkUpdateState({ ...options, ...config }, placed),
-        ),
-      );
+      return asRootRun(async () => {
+        const call = parseCall(this.config, options);
+        const updates = placed.flatMap((step) => step.updates);
+        for (const { values } of updates) checkUpdate(values, deps.threadOptions.maxMessageBytes);
+        const { written, paused } = await guard.update(
+          call,
+          (config) => super.bulkUpdateState({ ...options, ...config }, placed),
+          // This is how Agent Inbox dismisses a thread.
+          updates.some(({ asNode }) => asNode === END),
+        );
+        if (!paused) return written;
+        // The new checkpoint has no interrupt, so no UI would show the action that still waits.
+        const refresh = { configurable: { thread_id: call.threadId, [REFRESH_KEY]: true } };
+        for await (const _ of await this.stream(null, refresh));
+        return (await loadCheckpoint(deps, call.threadId))?.config ?? written;
+      });
     }
   }
 

@@ -1,11 +1,13 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { IterableReadableStream } from "@langchain/core/utils/stream";
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
-import { RecallgateError } from "../errors.js";
+import { isPending } from "../actions/action.js";
+import { messageOf, RecallgateError } from "../errors.js";
 import type { OpenSpan } from "../telemetry/telemetry.js";
 import { LEASE_KEY } from "../threads/checkpointer.js";
 import { ownerOfThread } from "../threads/directory.js";
 import type { LeaseRequest } from "../threads/lease.js";
+import { openActions, settleOpenBatch } from "./batch.js";
 import type { Call } from "./call-config.js";
 import type { GraphDeps } from "./deps.js";
 import { parseRequest } from "./input.js";
@@ -13,7 +15,7 @@ import { type Plan, reconcile } from "./reconcile.js";
 import { relay } from "./relay.js";
 import { claimOf, recordResume } from "./resume.js";
 import { type Run, startRun, storeMessages } from "./run.js";
-import { adoptUpdate, findForkPoint, fork, loadCheckpoint, messagesAt } from "./time-travel.js";
+import { adoptUpdate, alignCheckpoint, findForkPoint, fork, loadCheckpoint, messagesAt } from "./time-travel.js";
 
 type Stream = IterableReadableStream<unknown>;
 
@@ -33,7 +35,12 @@ export interface Unguarded {
 /** Stands between every caller and the graph: one writer for each thread, and nothing written before the checks. */
 export interface Guard {
   stream(call: Call, input: unknown, graph: Unguarded): Promise<Stream>;
-  update(call: Call, write: (config: LangGraphRunnableConfig) => Promise<RunnableConfig>): Promise<RunnableConfig>;
+  /** With `ends`, what is pending is cancelled. `paused` says that an action still awaits a person. */
+  update(
+    call: Call,
+    write: (config: LangGraphRunnableConfig) => Promise<RunnableConfig>,
+    ends: boolean,
+  ): Promise<{ written: RunnableConfig; paused: boolean }>;
   runOf(config: RunnableConfig): Run | undefined;
   /** Refuses new runs, and waits for those under way. */
   close(): Promise<void>;
@@ -116,15 +123,22 @@ export function createGuard(deps: GraphDeps): Guard {
     return relay((emit) => track(span.until(drive(run, start, emit).then(notePause))), call.signal);
   }
 
-  async function update(call: Call, write: Parameters<Guard["update"]>[1]): Promise<RunnableConfig> {
+  async function update(...[call, write, ends]: Parameters<Guard["update"]>): ReturnType<Guard["update"]> {
     const run = await startRun(deps, leaseRequest(call, false), call.context);
     try {
       const point = await findForkPoint(deps, call.threadId, call.checkpointId);
       const before = messagesAt(point ?? (await loadCheckpoint(deps, call.threadId)));
-      const written = await write(configFor(call, run, point?.checkpoint.id));
+      const written = await write(configFor(call, run, point?.checkpoint.id)).catch((cause: unknown) => {
+        if (cause instanceof RecallgateError) throw cause;
+        const problem = `LangGraph refused the state update (${messageOf(cause)}).`;
+        throw new RecallgateError("invalid_input", problem, "Check it against getState().", { cause });
+      });
+      const tuple = await loadCheckpoint(deps, call.threadId);
       if (point) await fork(deps, run, point);
-      await adoptUpdate(deps, run, before, messagesAt(await loadCheckpoint(deps, call.threadId)));
-      return written;
+      await adoptUpdate(deps, run, before, messagesAt(tuple));
+      if (ends) await settleOpenBatch(deps, run, { reason: "A reviewer ended the turn.", mode: "cancel" });
+      if (tuple) await alignCheckpoint(deps, run, tuple);
+      return { written, paused: (await openActions(deps, run)).some(isPending) };
     } finally {
       await run.lease.release();
     }

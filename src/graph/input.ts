@@ -6,6 +6,7 @@ import { parseOrThrow, RecallgateError } from "../errors.js";
 import { parseId } from "../ids.js";
 import { checkMessageSize } from "../memory/incoming.js";
 import { contentSchema, fromLangChain, type NewMessage } from "../memory/message.js";
+import { summarySchema } from "../window/summary.js";
 
 /** What a caller wants of a thread. */
 export type Request =
@@ -26,7 +27,7 @@ function invalidInput(problem: string, remedy = SEND): RecallgateError {
 const messageLikeSchema = z.union([
   z.string(),
   z.tuple([z.string(), contentSchema]),
-  z.looseObject({ content: contentSchema }),
+  z.looseObject({ content: contentSchema, name: z.string().nullish() }),
   z.looseObject({ lc: z.number() }),
 ]);
 
@@ -65,6 +66,20 @@ function parseMessages(value: unknown, maxBytes: number): Request {
   const messages = said.map(fromLangChain);
   for (const message of messages) checkMessageSize(message, maxBytes);
   return { kind: "send", messages, givenIds };
+}
+
+const updateSchema = z.looseObject({ summary: summarySchema.nullish() }).nullish();
+
+/** Checks the values of a state update, which LangGraph would store whatever they are. */
+export function checkUpdate(values: unknown, maxBytes: number): void {
+  const remedy = "Pass { messages: [...] }, with the id of each message that is to be replaced.";
+  const update = parseOrThrow(updateSchema, values, { code: "invalid_input", what: "The state update", remedy });
+  for (const given of [update?.messages ?? []].flat()) {
+    if (z.object({ type: z.literal("remove"), id: z.string() }).safeParse(given).success) continue;
+    const message = toMessage(given);
+    if (message.id !== undefined && message.id !== null) parseId(message.id, "message id");
+    checkMessageSize(message, maxBytes);
+  }
 }
 
 function isEmpty(value: unknown): boolean {

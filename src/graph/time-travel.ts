@@ -4,10 +4,10 @@ import { type CheckpointTuple, messagesStateReducer } from "@langchain/langgraph
 import { z } from "zod";
 import { resultMessageId } from "../actions/results.js";
 import { RecallgateError } from "../errors.js";
-import { checkMessageSize } from "../memory/incoming.js";
-import { abandonMessages, branchTo } from "../memory/live-window.js";
-import { fromLangChain, type NewMessage } from "../memory/message.js";
+import { abandonMessages, branchTo, readWindow } from "../memory/live-window.js";
+import { fromLangChain, type NewMessage, toLangChain } from "../memory/message.js";
 import { readTranscript } from "../memory/transcript.js";
+import { LEASE_KEY } from "../threads/checkpointer.js";
 import { storeSummary } from "../threads/summary.js";
 import { summarySchema } from "../window/summary.js";
 import { settleOpenBatch } from "./batch.js";
@@ -100,6 +100,10 @@ export async function adoptUpdate(
 ): Promise<void> {
   const [old, updated] = [before.map(fromLangChain), after.map(fromLangChain).filter(isPlain)];
   const remaining = new Set(after.map(({ id }) => id));
+  // A result goes only with its call, or the model would take a finished action for one that never ran.
+  for (const { id, toolCalls = [] } of old) {
+    if (remaining.has(id)) for (const call of toolCalls) remaining.add(resultMessageId(call.id));
+  }
   const firstEdit = old.findIndex((message) => isPlain(message) && differsFrom(updated, message));
   const untouched = old.slice(0, firstEdit < 0 ? undefined : firstEdit).filter(({ id }) => remaining.has(id));
   const kept = new Set(untouched.map(({ id }) => id));
@@ -108,7 +112,6 @@ export async function adoptUpdate(
     (message) => !kept.has(message.id) && (!followed.has(message.id) || differsFrom(old, message)),
   );
   if (added.length === 0 && kept.size === old.length) return;
-  for (const message of added) checkMessageSize(message, deps.threadOptions.maxMessageBytes);
 
   const { lease, scope } = run;
   await settleOpenBatch(deps, run, { reason: "The conversation was edited.", mode: "discard" });
@@ -122,4 +125,22 @@ export async function adoptUpdate(
     await abandonMessages(tx, lease, [...dropped.map(({ id }) => id), ...results]);
     await append(deps, run, fresh, { db: tx, jobs: deps.jobsAfterMessages(scope, lease.threadId) });
   });
+}
+
+/** Makes the checkpoint of an update show what the transcript took from it, and under the ids that it has there. */
+export async function alignCheckpoint(deps: GraphDeps, { lease, summary }: Run, tuple: CheckpointTuple): Promise<void> {
+  const { checkpoint, metadata, parentConfig } = tuple;
+  if (!metadata) return;
+  const messages = (await readWindow(deps.db, lease.threadId, summary)).map(toLangChain);
+  const version = deps.saver.getNextVersion(Number(checkpoint.channel_versions.messages ?? 0));
+  await deps.saver.put(
+    { configurable: { ...parentConfig?.configurable, thread_id: lease.threadId, [LEASE_KEY]: lease.token } },
+    {
+      ...checkpoint,
+      channel_values: { ...checkpoint.channel_values, messages },
+      channel_versions: { ...checkpoint.channel_versions, messages: version },
+    },
+    metadata,
+    { messages: version },
+  );
 }
