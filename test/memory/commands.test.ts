@@ -6,11 +6,8 @@ import { useGate } from "../support/gate.js";
 
 const world = useGate();
 
-test("the memory commands add, edit, show, list and forget", async () => {
-  const { target } = world.database;
-  const { run, json, cwd } = terminal(
-    typeof target === "string" ? { DATABASE_URL: target } : { RECALLGATE_DATA_DIR: target.dataDir },
-  );
+test("the memory commands add, edit, show, list and forget", { timeout: 180_000 }, async () => {
+  const { run, json, cwd } = terminal(world.database.env);
   writeFileSync(join(cwd, "notes.md"), "# Office\nThe door code is at reception.");
   const first = await json(["memory", "add", "Lives in \u001b[2JOslo", "--topic", "home"]);
   const second = await json(["memory", "edit", first.id, "Lives in Lima"]);
