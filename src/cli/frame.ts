@@ -9,6 +9,7 @@ import type { Recallgate } from "../recallgate.js";
 import type { OwnerSelector } from "../threads/scope.js";
 import { INTERRUPTED } from "./failure.js";
 import { createProgress, type Progress } from "./progress.js";
+import { optimizeOnlyHotCode } from "./tuning.js";
 import { warningsLogger } from "./warnings.js";
 
 export interface CommonFlags {
@@ -130,6 +131,7 @@ export async function withGate<Result>(
     const jobs = worker ? options.jobs : { ...options.jobs, worker: false };
     const mcpServers = tools ? options.mcpServers : undefined;
     const logger = process.stderr.isTTY && !process.env.RECALLGATE_LOG ? warningsLogger(progress) : undefined;
+    optimizeOnlyHotCode();
     gate = await openRecallgate(await adjust({ onProgress: progress.update, logger, ...options, jobs, mcpServers }));
     progress.clear();
     signal.throwIfAborted();

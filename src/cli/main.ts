@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { reportFailure } from "./failure.js";
 import { createProgram } from "./program.js";
+import { cacheCompiledCode } from "./tuning.js";
 
 function exit(code: number): void {
   // A user's tool may hold a socket open for good, so the process ends itself, once its output has left.
@@ -14,6 +15,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 process.on("uncaughtException", (error) => exit(reportFailure(error)));
 
 try {
+  cacheCompiledCode();
   await (await createProgram()).parseAsync();
   exit(Number(process.exitCode ?? 0));
 } catch (error) {

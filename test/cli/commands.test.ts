@@ -69,6 +69,7 @@ test("doctor reports each wrong setting, and no secret", async () => {
   const { code, stdout, stderr } = await terminal({ ...world.database.env, ...wrong }).run(["doctor"]);
   expect(code).toBe(1);
   expect(stdout).toMatch(/✓ database.*✗ model.*✗ embeddings/s);
+  expect(stdout).toMatch(/! extraction +waits for a chat model/);
   expect(stdout + stderr).not.toContain("hunter2");
 });
 
