@@ -1,4 +1,5 @@
 import { basename, resolve } from "node:path";
+import { ruleFor } from "../actions/policy.js";
 import { findConfigFile } from "../config/config-file.js";
 import { ENV_FILE, hasEnvFile } from "../config/env-file.js";
 import { loadOptions } from "../config/options.js";
@@ -52,9 +53,9 @@ async function model({ model: given, env = process.env }: Settings): Promise<Che
   if (!result.ok)
     return [{ name: "model", status: "failed", detail: `${detail}: ${result.problem}`, advice: result.remedy }];
   if (!isOfflineModel(chosen)) return [{ name: "model", status: "ok", detail: `${detail}, which answers` }];
-  return [
-    { name: "model", status: "note", detail, advice: "For a real one, set OPENAI_API_KEY or OPENAI_BASE_URL in .env." },
-  ];
+  const unused = env.RECALLGATE_MODEL?.trim() ? "RECALLGATE_MODEL names no server, so it is unused. " : "";
+  const advice = `${unused}For a real model, set OPENAI_API_KEY or OPENAI_BASE_URL in .env.`;
+  return [{ name: "model", status: "note", detail, advice }];
 }
 
 async function extraction({ internals: { deps } }: Recallgate): Promise<Check> {
@@ -85,6 +86,16 @@ async function tools({ info, internals: { settings } }: Recallgate): Promise<Che
   return [{ name: "tools", status: "ok", detail: info.tools.join(", ") || "none" }, ...folder];
 }
 
+/** A misspelt "deny" would otherwise leave its tool as it was, without a word. */
+async function policy({ info, internals: { settings } }: Recallgate): Promise<Check[]> {
+  const idle = Object.entries(settings.policy)
+    .filter(([pattern, rule]) => !info.tools.some((tool) => ruleFor({ [pattern]: rule }, tool)))
+    .map(([pattern]) => pattern);
+  if (idle.length === 0) return [];
+  const advice = "Check the spelling against the tools above.";
+  return [{ name: "policy", status: "note", detail: `no tool matches ${idle.join(", ")}`, advice }];
+}
+
 async function actions(gate: Recallgate): Promise<Check> {
   const open = await gate.actions.list({ status: ["pending", "unknown"] });
   const unknown = open.filter(({ status }) => status === "unknown").length;
@@ -100,19 +111,21 @@ async function jobs(gate: Recallgate): Promise<Check> {
   return failed > 0 ? { name: "jobs", status: "note", detail, advice } : { name: "jobs", status: "ok", detail };
 }
 
-/** A wrong model, embeddings, mail or MCP setting is reported and then left out, so that it doesn't hide the rest. */
+/** A wrong model, embeddings, workspace, mail or MCP setting is reported and left out, so as not to hide the rest. */
 async function withDatabase(settings: Settings, modelWorks: boolean): Promise<Check[]> {
   const env = settings.env ?? process.env;
   const logger = createLogger("silent");
   const badEmbeddings = await failureOf("embeddings", () => resolveEmbeddings(settings.embeddings, env, { logger }));
-  const badTools = await failureOf("email", () => environmentTools(settings, env));
+  const badEmail = await failureOf("email", () => environmentTools({ workspace: false }, env));
+  const badWorkspace = await failureOf("workspace", () => environmentTools(settings, { ...env, SMTP_URL: undefined }));
   const overrides = {
     ...(!modelWorks && { model: new OfflineModel() }),
     ...(badEmbeddings && { embeddings: false as const }),
-    ...(badTools && { env: { ...env, SMTP_URL: undefined } }),
+    ...(badEmail && { env: { ...env, SMTP_URL: undefined } }),
+    ...(badWorkspace && { workspace: false as const }),
     logger,
   };
-  const parts = { database, ...(!badEmbeddings && { embeddings }), extraction, tools, actions, jobs };
+  const parts = { database, ...(!badEmbeddings && { embeddings }), extraction, tools, policy, actions, jobs };
   const checkAll = async (gate: Recallgate): Promise<Check[]> =>
     (await Promise.all(Object.entries(parts).map(([name, check]) => attempt(name, async () => check(gate))))).flat();
   const open = (tools: boolean): Promise<Check[]> =>
@@ -123,7 +136,9 @@ async function withDatabase(settings: Settings, modelWorks: boolean): Promise<Ch
       return [...(await open(false)), failed("MCP", error)];
     }),
   );
-  return [found, badEmbeddings ?? [], badTools ?? []].flat();
+  const unchecked: Check = { name: "embeddings", status: "note", detail: "not checked, for want of the database" };
+  const aboutEmbeddings = badEmbeddings ?? (Array.isArray(found) ? [] : unchecked);
+  return [found, aboutEmbeddings, badEmail ?? [], badWorkspace ?? []].flat();
 }
 
 /** Everything that `doctor` reports. It makes one short request to each configured model. */

@@ -14,5 +14,6 @@ const LAST_NODE_TRIED = 24;
  * Code that stays hot is still optimized. Call it after the imports: a changed flag voids the cached compiled code.
  */
 export function optimizeOnlyHotCode(): void {
-  if (Number.parseInt(process.versions.node, 10) <= LAST_NODE_TRIED) setFlagsFromString("--wasm-tiering-budget=200000000");
+  if (Number.parseInt(process.versions.node, 10) <= LAST_NODE_TRIED)
+    setFlagsFromString("--wasm-tiering-budget=200000000");
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { CLI } from "../support/built.js";
 import { refunds, refundTool, thread, useGate } from "../support/gate.js";
-import { start, terminal } from "./support.js";
+import { inProcess, start, terminal } from "./support.js";
 
 const world = useGate();
 
@@ -33,21 +33,17 @@ async function pendingRefund() {
 }
 
 test("an edit runs the config file's tool under its policy, once, and is in the audit trail", async () => {
-  const { run, json, chat, id, refunded } = await pendingRefund();
+  const { run: runThere, json, chat, id, refunded } = await pendingRefund();
+  const { run, json: jsonHere } = inProcess(world.database.env);
   const edit = ["actions", "edit", id, "--set", "amount=40", "--reviewer", "sam", "-m", "=1+1"];
-  const [listed, unqualified, elsewhere] = await Promise.all([
-    json(["actions", "list", "--thread", chat.id, "--status", "pending"]),
-    run(edit),
-    run(["actions", "approve", id, "--user", "someone-else"]),
-  ]);
+  const listed = await jsonHere(["actions", "list", "--thread", chat.id, "--status", "pending"]);
   expect(listed).toEqual(JSON.parse(JSON.stringify(await chat.actions())));
-  expect([unqualified.code, elsewhere.code]).toEqual([4, 3]);
+  expect((await run(["actions", "approve", id, "--user", "someone-else"])).code).toBe(3);
+  expect((await runThere(edit)).code).toBe(4);
 
   expect(await json([...edit, "--role", "finance"])).toMatchObject({ status: "succeeded", args: { amount: 40 } });
-  const [again, audit] = await Promise.all([
-    run(["actions", "approve", id]),
-    run(["actions", "audit", id, "--format", "csv"]),
-  ]);
+  const again = await run(["actions", "approve", id]);
+  const audit = await run(["actions", "audit", id, "--format", "csv"]);
   expect(again).toMatchObject({ code: 5, stderr: expect.stringContaining("already been decided by sam") });
   expect(refunded()).toBe(`40 ${id}`);
   expect(audit.stdout).toMatch(/edited,approved,sam,'=1\+1,".*100}",".*40}"/);
@@ -66,7 +62,7 @@ test("a worker stays up, finishes a decided turn, and stops on SIGTERM", async (
 test("doctor reports each wrong setting, and no secret", async () => {
   world.server.script([{ status: 401, body: { error: { message: "Bad key sk-hunter2hunter2" } } }]);
   const wrong = { OPENAI_BASE_URL: world.server.url, OPENAI_API_KEY: "sk-hunter2hunter2", RECALLGATE_EMBEDDINGS: "x" };
-  const { code, stdout, stderr } = await terminal({ ...world.database.env, ...wrong }).run(["doctor"]);
+  const { code, stdout, stderr } = await inProcess({ ...world.database.env, ...wrong }).run(["doctor"]);
   expect(code).toBe(1);
   expect(stdout).toMatch(/✓ database.*✗ model.*✗ embeddings/s);
   expect(stdout).toMatch(/! extraction +waits for a chat model/);
@@ -94,4 +90,11 @@ test("--help loads no library but the argument parser and the colours", async ()
   expect(stdout).toMatch(/chat.*actions.*threads.*doctor/s);
   const loaded = new Set([...stderr.matchAll(/node_modules\/([\w@-]+)\//g)].map(([, name]) => name));
   expect([...loaded].sort()).toEqual(["commander", "picocolors"]);
+});
+
+test("a start loads neither the tokenizer nor the model's client", async () => {
+  const { code, stderr } = await terminal({ ...world.database.env, NODE_DEBUG: "esm,module" }).run(["migrate"]);
+  expect(code).toBe(0);
+  const loaded = ["@langchain/core/", "gpt-tokenizer/", "@langchain/openai/"].filter((name) => stderr.includes(name));
+  expect(loaded).toEqual(["@langchain/core/"]);
 });

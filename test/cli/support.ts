@@ -3,7 +3,9 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
+import { reportFailure } from "../../src/cli/failure.js";
+import { createProgram } from "../../src/cli/program.js";
 import { CLI } from "../support/built.js";
 
 export function temporaryFolder() {
@@ -33,4 +35,34 @@ export function terminal(extra = {}) {
     return done;
   }
   return { cwd, env, user, launch, run, json: async (args) => JSON.parse((await run([...args, "--json"])).stdout) };
+}
+
+/** Like `terminal`, but in this process, which spares each command the loading of the library. One at a time. */
+export function inProcess(env) {
+  const cwd = temporaryFolder();
+  async function run(args) {
+    const home = process.cwd();
+    process.chdir(cwd);
+    const inherited = Object.keys(process.env).filter((name) => /^(OPENAI|RECALLGATE|SMTP|DATABASE)_/.test(name));
+    for (const name of [...inherited, ...Object.keys(env)]) vi.stubEnv(name, env[name]);
+    const seen = { code: 0, stdout: "", stderr: "" };
+    const spies = ["stdout", "stderr"].map((name) =>
+      vi.spyOn(process[name], "write").mockImplementation((text) => {
+        seen[name] += text;
+        return true;
+      }),
+    );
+    try {
+      await (await createProgram()).parseAsync(args, { from: "user" });
+      seen.code = Number(process.exitCode ?? 0);
+    } catch (error) {
+      seen.code = reportFailure(error);
+    }
+    process.exitCode = undefined;
+    for (const spy of spies) spy.mockRestore();
+    vi.unstubAllEnvs();
+    process.chdir(home);
+    return seen;
+  }
+  return { cwd, run, json: async (args) => JSON.parse((await run([...args, "--json"])).stdout) };
 }

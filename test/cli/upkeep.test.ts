@@ -1,41 +1,15 @@
-import { afterEach, expect, test, vi } from "vitest";
-import { reportFailure } from "../../src/cli/failure.js";
-import { createProgram } from "../../src/cli/program.js";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
 import { OutcomeUnknownError } from "../../src/index.js";
 import { enqueue } from "../../src/jobs/request.js";
 import { JOBS } from "../../src/jobs/store.js";
 import { APPROVE, refunds, refundTool, thread, useGate } from "../support/gate.js";
-import { temporaryFolder } from "./support.js";
+import { inProcess } from "./support.js";
 
 const world = useGate();
-const home = process.cwd();
-afterEach(() => {
-  process.chdir(home);
-  vi.unstubAllEnvs();
-});
-
-/** The command in this process, which spares each call the second that loading the library takes. */
-async function run(...args) {
-  process.chdir(temporaryFolder());
-  for (const name of Object.keys(process.env)) if (/^(OPENAI|RECALLGATE|SMTP)_/.test(name)) vi.stubEnv(name, undefined);
-  for (const [name, value] of Object.entries(world.database.env)) vi.stubEnv(name, value);
-  const seen = { code: 0, stdout: "", stderr: "" };
-  const spies = ["stdout", "stderr"].map((name) =>
-    vi.spyOn(process[name], "write").mockImplementation((text) => {
-      seen[name] += text;
-      return true;
-    }),
-  );
-  try {
-    await (await createProgram()).parseAsync(args, { from: "user" });
-  } catch (error) {
-    seen.code = reportFailure(error);
-  }
-  for (const spy of spies) spy.mockRestore();
-  return seen;
-}
-
-const json = async (...args) => JSON.parse((await run(...args, "--json")).stdout);
+const run = (...args) => inProcess(world.database.env).run(args);
+const json = (...args) => inProcess(world.database.env).json(args);
 
 test("threads are listed and shown, to no other user than the one named", async () => {
   world.server.script(["Hello \x1b[2J."]);
@@ -43,6 +17,7 @@ test("threads are listed and shown, to no other user than the one named", async 
   await chat.send("Good morning");
   expect((await run("threads", "list")).stdout).toMatch(new RegExp(`${chat.id} +${chat.userId} +idle +2 `));
   expect(await json("threads", "list", "--user", "nobody")).toEqual([]);
+  expect(await json("threads", "list", "--thread", "another")).toEqual([]);
   expect((await run("threads", "show", chat.id)).stdout).toMatch(/Good morning.*Hello \\u\{001B\}/s);
   expect(await json("threads", "show", "--thread", chat.id, "--limit", "1")).toMatchObject([{ role: "assistant" }]);
   expect(await run("threads", "show", chat.id, "--user", "nobody")).toMatchObject({ code: 3, stdout: "" });
@@ -75,7 +50,8 @@ test("a grant is listed, and once it is revoked its tool needs review again", as
   await chat.send("Refund");
   await chat.resume({ decisions: [{ type: "approve", always: true }] });
   const [{ id }] = await json("actions", "grants", "--thread", chat.id);
-  expect((await run("actions", "grants")).stdout).toContain(`${id}  refund`);
+  expect(await json("actions", "grants", "--user", "nobody")).toEqual([]);
+  expect((await run("actions", "grants", "--user", chat.userId)).stdout).toContain(`${id}  refund`);
   expect((await run("actions", "revoke", id)).code).toBe(0);
   expect((await run("actions", "revoke", id)).code).toBe(3);
   await chat.send("Again");
@@ -94,4 +70,23 @@ test("an unknown outcome is settled once, and nothing runs", async () => {
   expect((await run("actions", "settle", id, "failed")).code).toBe(5);
   expect(await chat.actions("succeeded")).toHaveLength(1);
   expect(effects).toHaveLength(1);
+});
+
+test("doctor names the settings that would otherwise have no effect", async () => {
+  const { cwd, json } = inProcess({ ...world.database.env, RECALLGATE_MODEL: "llama3" });
+  const source = 'export default { workspace: "recallgate.config.mjs", policy: { ask_humn: "deny", "ask_*": "deny" } }';
+  writeFileSync(join(cwd, "recallgate.config.mjs"), source);
+  const { ok, checks } = await json(["doctor"]);
+  expect(ok).toBe(false);
+  expect(Object.fromEntries(checks.map((check) => [check.name, check]))).toMatchObject({
+    database: { status: "ok" },
+    model: { advice: expect.stringContaining("RECALLGATE_MODEL") },
+    policy: { detail: "no tool matches ask_humn" },
+    workspace: { status: "failed", detail: expect.stringContaining("is a file") },
+  });
+});
+
+test("doctor speaks of the model and the embeddings when the database is out of reach", async () => {
+  const { checks } = await inProcess({ DATABASE_URL: "postgres://127.0.0.1:port/app" }).json(["doctor"]);
+  expect(checks.map(({ name }) => name)).toEqual(["settings", "database", "model", "embeddings"]);
 });

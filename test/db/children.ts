@@ -21,7 +21,10 @@ export function startChild(target: unknown, script: string): Child {
     const open = (onProgress) => openDatabase(${JSON.stringify(target)}, { logger, onProgress });
     const hang = () => new Promise(() => setInterval(() => {}, 1000));
     ${script}`;
-  const child = spawn(process.execPath, ["--input-type=module", "-e", source], { stdio: ["pipe", "pipe", "inherit"] });
+  // Optimizing the embedded Postgres takes longer than these scripts run.
+  const child = spawn(process.execPath, ["--wasm-tiering-budget=200000000", "--input-type=module", "-e", source], {
+    stdio: ["pipe", "pipe", "inherit"],
+  });
   const exited = once(child, "exit").then(([code]) => code);
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   const kill = async () => {

@@ -76,7 +76,8 @@ describe("a folder that can't be used", () => {
   });
 });
 
-describe("sharing the folder", () => {
+// These need no server, and are slow, so the run against a server doesn't repeat them.
+describe.skipIf(process.env.TEST_DATABASE_URL)("sharing the folder", () => {
   test("a guest takes over from a killed owner, with every commit and no open transaction", async () => {
     const target = await migratedFolder();
     const owner = startChild(
@@ -135,7 +136,6 @@ describe("sharing the folder", () => {
   });
 });
 
-// These need no server, and are slow, so the run against a server doesn't repeat them.
 describe.skipIf(process.env.TEST_DATABASE_URL)("the folder's life", () => {
   test("a kill during the first start leaves a folder that opens", async () => {
     const dataDir = join(await emptyFolder(), "new");

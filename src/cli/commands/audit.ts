@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import type { Grant } from "../../actions/grants.js";
 import type { AuditEntry, AuditFilter } from "../../actions/queries.js";
 import type { Recallgate } from "../../recallgate.js";
 import { type ReviewerFlags, reviewerOf, type Scoped, scoped, scopeOf, withReviewer } from "../action-flags.js";
@@ -40,6 +41,14 @@ function listing(entries: AuditEntry[]): string {
   return table(["at", "action", "tool", "event", "by", "details"], rows);
 }
 
+async function grantsOf(gate: Recallgate, { user, tenant, thread }: Scoped): Promise<Grant[]> {
+  const grants = await gate.actions.grants({ tenantId: tenant, threadId: thread });
+  if (user === undefined) return grants;
+  // A grant has the id of the action with which it was given.
+  const origins = await Promise.all(grants.map(({ id }) => gate.actions.get(id)));
+  return grants.filter((_, index) => origins[index]?.userId === user);
+}
+
 export function register(program: Command): void {
   const actions = group(program, "actions");
 
@@ -64,11 +73,11 @@ export function register(program: Command): void {
       }),
     );
 
-  withFlags(actions.command("grants"), "tenant", "thread", "json")
+  withFlags(actions.command("grants"), "user", "tenant", "thread", "json")
     .description('list the "always allow" grants in force')
     .action((flags: Scoped) =>
       withGate(async (gate) => {
-        output(flags, await gate.actions.grants({ tenantId: flags.tenant, threadId: flags.thread }), (grants) => {
+        output(flags, await grantsOf(gate, flags), (grants) => {
           const rows = grants.map((one) => [one.id, one.tool, one.reviewer, when(one.createdAt), one.threadId]);
           return rows.length === 0 ? "No grants." : table(["id", "tool", "by", "given", "thread"], rows);
         });

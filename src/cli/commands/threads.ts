@@ -23,12 +23,13 @@ async function findThread(
 export function register(program: Command): void {
   const threads = program.command("threads").description("list and read conversations");
 
-  withFlags(threads.command("list"), "user", "tenant", "json")
+  withFlags(threads.command("list"), "user", "tenant", "thread", "json")
     .description("list threads, the most recently active first")
     .option("--limit <count>", "how many", positiveInteger)
     .action((flags: CommonFlags & { limit?: number }) =>
       withGate(async (gate) => {
-        const found = await gate.threads.list({ userId: flags.user, tenantId: flags.tenant, limit: flags.limit });
+        const ids = flags.thread === undefined ? undefined : [flags.thread];
+        const found = await gate.threads.list({ ids, userId: flags.user, tenantId: flags.tenant, limit: flags.limit });
         output(flags, found, () => {
           if (found.length === 0) return "No threads. Start one with `recallgate chat`.";
           return table(

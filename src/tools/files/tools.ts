@@ -1,3 +1,4 @@
+import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import { z } from "zod";
@@ -36,6 +37,10 @@ function explained(work: Promise<string>): Promise<string> {
 export function fileTools(options: { workspace: string }): StructuredToolInterface[] {
   const failure = { code: "invalid_option", what: "The file tools' options", remedy: "Name a folder." } as const;
   const workspace = resolve(parseOrThrow(z.object({ workspace: z.string().min(1) }), options, failure).workspace);
+  if (existsSync(workspace) && !statSync(workspace).isDirectory()) {
+    const remedy = "Set RECALLGATE_WORKSPACE or the `workspace` option to a folder.";
+    throw new RecallgateError("invalid_option", `The workspace ${workspace} is a file.`, remedy);
+  }
   const preview: ToolTraits["preview"] = (args) => {
     const { path, content } = writeSchema.partial({ content: true }).parse(args);
     return explained(previewChange(workspace, path, content));
