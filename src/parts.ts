@@ -89,6 +89,7 @@ export function wire(
     longTerm: createLongTerm({
       ...{ db, logger, now, leases, search, complete, instructions },
       settings: settings.memory,
+      traced: telemetry.changing,
       timeZone: settings.search.timeZone,
       tools: toolbox.definitions,
       model: describeModel(model),

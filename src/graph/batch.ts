@@ -37,13 +37,17 @@ export async function executeBatch(
   const { lease, scope, signal, context } = run;
   // Without LangGraph's own keys, a tool can neither write to this graph's state nor interrupt it.
   const own = Object.entries(config.configurable ?? {}).filter(([key]) => !/^(__|checkpoint_)/.test(key));
-  const configurable = { ...Object.fromEntries(own), thread_id: lease.threadId, memory: deps.memoryFor(scope) };
+  let blocksMayDiffer = batch.some(({ tool }) => tool === "edit_block");
+  const memory = (): unknown => {
+    blocksMayDiffer = true;
+    return deps.memoryFor(scope);
+  };
+  const configurable = { ...Object.fromEntries(own), thread_id: lease.threadId, memory };
   const toolConfig = { ...config, configurable, context };
   const finished = await runBatch(deps, { fence: lease, scope, signal, config: toolConfig }, batch);
   if (finished.some(isRunnable)) signal.throwIfAborted();
   const results = await closeBatch(deps, run, finished);
-  // A tool may have edited them.
-  if (batch.some(isRunnable)) {
+  if (blocksMayDiffer) {
     run.blocks = [...run.memory.spaceBlocks, ...(await readPromptBlocks(deps.db, [scope.id], lease.threadId))];
   }
   if (batch.some(({ tool }) => changesMemories(tool))) run.recalled = undefined;

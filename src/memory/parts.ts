@@ -2,6 +2,7 @@ import type { Database } from "../db/queryable.js";
 import type { JobRequest } from "../jobs/request.js";
 import type { Logger } from "../logger.js";
 import type { Leases } from "../threads/lease.js";
+import type { Scope } from "../threads/scope.js";
 import type { MemorySettings } from "./options.js";
 import type { Search } from "./search/search.js";
 import type { Complete } from "./search/semantic.js";
@@ -20,6 +21,8 @@ export interface MemoryParts {
   /** Whether a tool's results count as the operator's text. */
   trustsResultsOf(tool: string): boolean;
   leases: Leases;
+  /** Runs a change of a scope's memories inside a span. */
+  traced<Result>(scope: Scope, change: () => Promise<Result>): Promise<Result>;
   /** Summarizes a thread afresh from its transcript, and stores nothing. */
   summarize(scopeId: string, threadId: string, signal?: AbortSignal): Promise<object | undefined>;
 }

@@ -109,7 +109,7 @@ export function memoryTools(partsOf: () => MemoryParts): StructuredToolInterface
       const { db, now } = partsOf();
       const request = await sourcesOf(db, actionContext(config));
       // The handle's own erasure also takes the words out of earlier replies and searches.
-      const memory: Pick<MemoryStore, "forget"> = config.configurable?.memory;
+      const memory: Pick<MemoryStore, "forget"> = config.configurable?.memory();
       await memory.forget(id);
       await neverExtract(db, request, now());
       return "Forgotten.";

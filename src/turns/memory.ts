@@ -31,5 +31,5 @@ export function createMemory(deps: GraphDeps, ref: ScopeRef, trust: Trust = "ope
 /** Inside a tool: the memory of the thread's owner. `config` is the tool's second argument. */
 export function toolMemory(config: RunnableConfig): Memory {
   actionContext(config);
-  return config.configurable?.memory;
+  return config.configurable?.memory();
 }

@@ -86,12 +86,14 @@ export function writeIn<Result>(
   scope: Scope,
   work: (tx: Queryable) => Promise<Result>,
 ): Promise<Result> {
-  return parts.db.transaction(async (tx) => {
-    await lockScope(tx, scope.id);
-    const result = await work(tx);
-    await enqueue(tx, jobsAfterWrite(parts, scope.id));
-    return result;
-  });
+  return parts.traced(scope, () =>
+    parts.db.transaction(async (tx) => {
+      await lockScope(tx, scope.id);
+      const result = await work(tx);
+      await enqueue(tx, jobsAfterWrite(parts, scope.id));
+      return result;
+    }),
+  );
 }
 
 /** Changes a memory that `owner` may write. `authorId` is set if that is in a shared space. */
