@@ -64,3 +64,7 @@ BEGIN
 END $$;
 CREATE TRIGGER forget_runs AFTER DELETE ON recallgate.messages REFERENCING OLD TABLE AS gone
   FOR EACH STATEMENT EXECUTE FUNCTION recallgate.forget_runs_of_messages();
+
+-- ANALYZE must keep no sample of text that may be erased.
+ALTER TABLE recallgate.run_events ALTER data SET STATISTICS 0;
+ALTER TABLE recallgate.runs ALTER metadata SET STATISTICS 0;
