@@ -4,14 +4,17 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { afterAll, describe, expect, it, onTestFinished, vi } from "vitest";
+import { beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { CLI } from "../support/built.js";
 import { lastText, useGate } from "../support/gate.js";
 import { clientOf, heldReply, say } from "../support/server.js";
 
 const world = useGate();
-const cwd = mkdtempSync(join(tmpdir(), "recallgate-serve-"));
-afterAll(() => rmSync(cwd, { recursive: true }));
+let cwd;
+beforeAll(() => {
+  cwd = mkdtempSync(join(tmpdir(), "recallgate-serve-"));
+  return () => rmSync(cwd, { recursive: true });
+});
 const place = () => ({ cwd, env: { ...world.database.env, OPENAI_BASE_URL: world.server.url } });
 const run = (...args) => promisify(execFile)(process.execPath, [CLI, ...args], place());
 
@@ -24,7 +27,8 @@ async function serve() {
   return { child, printed, url: /http:\S+/.exec(printed.stdout)[0] };
 }
 
-describe("serve and keys", () => {
+// Five processes, none of which minds the kind of database, so one of CI's two passes is enough.
+describe.runIf(process.env.TEST_DATABASE_URL)("serve and keys", () => {
   it("print a sign-in link only at first, make and revoke keys, and finish a run on SIGTERM", async () => {
     const { child, printed, url } = await serve();
     const [, secret] = /\/#key=(\S+)/.exec(printed.stdout);
@@ -46,13 +50,18 @@ describe("serve and keys", () => {
     world.server.script([held.step]);
     const waiting = admin.sdk.runs.wait(null, "agent", say("Hi"));
     await held.asked;
-    const exited = once(child, "exit");
+    const exited = once(child, "close");
     child.kill("SIGTERM");
     await vi.waitFor(() => expect(printed.stderr).toContain("Finishing"), 10_000);
     held.release();
     expect(lastText(await waiting)).toBe("Finished.");
     expect(await exited).toEqual([0, null]);
     expect(printed.stderr).toContain('"route":"/runs/wait"');
+    const logged = printed.stderr
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line).msg);
+    expect(logged).toContainEqual(expect.stringMatching(/all users and tenants share .*`workspace: false`/));
     expect(printed.stderr).not.toContain(secret);
   }, 120_000);
 });

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { RecallgateOptions } from "../../options.js";
 import type { Recallgate } from "../../recallgate.js";
@@ -50,6 +51,17 @@ function announce({ info }: Recallgate, url: string, signIn: string | undefined)
   else print("The console is there too. `recallgate keys create --role admin` makes a key for it.");
 }
 
+/** The file tools are on by default, which suits one person at a terminal, and not a server with many. */
+function warnOfWorkspace({ info, internals: { settings, logger } }: Recallgate): void {
+  const workspace = settings.workspace ?? settings.env?.RECALLGATE_WORKSPACE;
+  if (!workspace || !info.tools.includes("read_file")) return;
+  logger.warn(
+    { workspace: resolve(workspace) },
+    "The file tools are on, and all users and tenants share their one folder. " +
+      "To turn them off, set `workspace: false` in recallgate.config.ts",
+  );
+}
+
 export function register(program: Command): void {
   withFlags(program.command("serve"), "tenant", "json")
     .description("serve the HTTP API and the review console")
@@ -75,10 +87,13 @@ export function register(program: Command): void {
           const server = await startServer(gate, settings);
           try {
             const signIn = await firstLink(gate, server.url, flags.tenant);
+            warnOfWorkspace(gate);
             if (flags.json) print(toJson({ url: server.url, signIn }));
             else announce(gate, server.url, signIn);
             await stopped();
-            if (!flags.json) note("Finishing the runs under way. Press Ctrl-C again to stop at once.");
+            // A log collector expects JSON on every line.
+            if (process.stderr.isTTY) note("Finishing the runs under way. Press Ctrl-C again to stop at once.");
+            else gate.internals.logger.info({}, "Finishing the runs under way");
           } finally {
             await server.close();
           }
