@@ -6,7 +6,7 @@ import type { Logger } from "../logger.js";
 import { packageVersion } from "../version.js";
 import { createKeys } from "./auth/keys.js";
 import { consoleFiles } from "./http/console.js";
-import { createRateLimit, limitRequests } from "./http/limits.js";
+import { createRateLimit, createShare, limitRequests } from "./http/limits.js";
 import { checkHostAndOrigin } from "./http/origin.js";
 import { problemOf, problemResponse } from "./http/problems.js";
 import { openApiDocument } from "./openapi.js";
@@ -56,7 +56,9 @@ export function secretOf({ req }: Context): string {
 function authenticate({ gate, db, settings }: Services): MiddlewareHandler<Env> {
   const keys = createKeys(db);
   const spend = createRateLimit(settings.rateLimit);
+  const share = createShare(settings.maxRequests, "requests");
   return async (http, next) => {
+    const ended = new Promise((resolve) => http.env.outgoing.once("close", resolve));
     http.set("receivedAt", gate.internals.deps.now());
     const key = await keys.verify(secretOf(http));
     if (!key) {
@@ -65,6 +67,8 @@ function authenticate({ gate, db, settings }: Services): MiddlewareHandler<Env> 
     }
     http.set("key", key);
     spend(key);
+    share.check(key);
+    share.hold(key, ended);
     return next();
   };
 }

@@ -127,6 +127,32 @@ describe("the server", () => {
     },
   );
 
+  it.each([{ maxRuns: 2 }, { maxRequests: 2 }])("keeps one user from taking all of %o", async (limit) => {
+    const server = await world.serve({}, limit);
+    const [maya, leo] = [await server.as("user", { name: "maya" }), await server.as("user", { name: "leo" })];
+    const held = heldReply("Done.");
+    world.server.script([held.step, "For Leo.", "Again."]);
+    const send = async (client) =>
+      (await client.call("POST", "/runs/wait", say("Hi", { assistant_id: "agent" }))).status;
+    const first = send(maya);
+    await held.asked;
+    expect([await send(maya), await send(leo)]).toEqual([429, 200]);
+    held.release();
+    expect([await first, await send(maya)]).toEqual([200, 200]);
+  });
+
+  it("takes any text in a history's filter, and says when a message to remove isn't there", async () => {
+    const admin = await (await world.serve()).as("admin");
+    const path = `/threads/${(await admin.sdk.threads.create()).thread_id}`;
+    expect((await admin.call("POST", `${path}/history`, { metadata: { a: "\0\ud800" } })).body).toEqual([]);
+    const update = (type, id) =>
+      admin.call("POST", `${path}/state`, { values: { messages: [{ type, id, content: "Hi" }] } });
+    expect((await update("human", "m1")).status).toBe(200);
+    expect((await update("remove", "m2")).body).toMatchObject({ status: 404, code: "not_found" });
+    expect((await update("remove", "m1")).status).toBe(200);
+    expect((await admin.call("GET", `${path}/state`)).body.values.messages).toEqual([]);
+  });
+
   it("logs each request without its text, its ids or its key", async () => {
     const lines = [];
     const log = (fields, message) => lines.push({ ...fields, message });

@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { APPROVE, lastText, refunds, refundTool } from "../support/gate.js";
+import { APPROVE, lastText, refunds, refundTool, thread } from "../support/gate.js";
 import { startPostgres } from "../support/postgres.js";
 import { clientOf, collect, heldReply, say, useServer } from "../support/server.js";
 
@@ -98,6 +98,22 @@ describe("a run", () => {
     expect(await transcript()).toEqual([0, 1, 2, 3].flatMap((index) => [`m ${index}`, `re ${index}`]));
   });
 
+  it("keeps its message for as long as a turn from elsewhere holds the thread", async () => {
+    const server = await world.serve({ threads: { waitMs: 0 } });
+    const chat = thread(server.gate, { tenantId: server.tenantId });
+    const { sdk } = await server.as("user", { name: chat.userId });
+    const held = heldReply("First reply.");
+    world.server.script([held.step, "Second reply."]);
+    const elsewhere = chat.send("One");
+    await held.asked;
+    const acquire = vi.spyOn(server.gate.internals.deps.leases, "acquire");
+    const { run_id } = await sdk.runs.create(chat.id, "agent", say("Two"));
+    // More refusals than a run has attempts.
+    await vi.waitFor(() => expect(acquire.mock.calls.length).toBeGreaterThan(6), WAIT).finally(held.release);
+    await elsewhere;
+    expect(texts(await sdk.runs.join(chat.id, run_id))).toEqual(["One", "First reply.", "Two", "Second reply."]);
+  });
+
   it("that interrupts others loses none of their messages", async () => {
     const { a, b, id } = await fleet();
     world.server.script(({ text }) => (text.includes("Third") ? "All three." : new Promise(() => {})));
@@ -144,7 +160,7 @@ describe("a run", () => {
     await closed;
   });
 
-  it.runIf(process.env.TEST_POSTGRES_BIN)(
+  it.runIf(process.env.TEST_POSTGRES_BIN && process.env.TEST_DATABASE_URL)(
     "is finished, on the same stream, when Postgres crashes under it",
     async () => {
       const postgres = await startPostgres();

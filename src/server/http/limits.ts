@@ -21,6 +21,33 @@ export function limitRequests(max: number): MiddlewareHandler<{ Bindings: HttpBi
   };
 }
 
+/** Keeps one user's key to half of a server's places, so that no single person can shut all others out. */
+export interface Share {
+  check(key: ApiKey): void;
+  hold(key: ApiKey, until: Promise<unknown>): void;
+}
+
+export function createShare(places: number, what: string): Share {
+  const [most, held] = [Math.ceil(places / 2), new Map<string, number>()];
+  function add(id: string, change: number): void {
+    const count = (held.get(id) ?? 0) + change;
+    if (count === 0) held.delete(id);
+    else held.set(id, count);
+  }
+  return {
+    check({ id }) {
+      if ((held.get(id) ?? 0) < most) return;
+      throw new RecallgateError("rate_limited", `This key has ${most} ${what} under way.`, "Wait for some to end.");
+    },
+    hold({ id, role }, until) {
+      if (role !== "user") return;
+      const release = (): void => add(id, -1);
+      add(id, 1);
+      until.then(release, release);
+    },
+  };
+}
+
 /** A token bucket for each key, which holds a minute's requests. The returned function throws when it is empty. */
 export function createRateLimit(perMinute: number): (key: ApiKey) => void {
   const buckets = new Map<string, { tokens: number; at: number }>();

@@ -37,7 +37,9 @@ type Naming = Caller & { params: { thread_id: string; run_id: string } };
 async function start(request: Starting, streamed = false): Promise<Watch> {
   const { thread_id: threadId = crypto.randomUUID() } = request.params;
   const body: Submission = request.params.thread_id ? request.body : { ...request.body, if_not_exists: "create" };
-  const { run, journal } = await request.runner.submit(() => prepareRun(request, threadId, body, { streamed }));
+  const { run, journal } = await request.runner.submit(request.key, () =>
+    prepareRun(request, threadId, body, { streamed }),
+  );
   return { run, journal, cancelOnDisconnect: body.on_disconnect === "cancel" };
 }
 

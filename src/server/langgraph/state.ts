@@ -1,16 +1,18 @@
-import { coerceMessageLikeToMessage, type MessageFieldWithRole } from "@langchain/core/messages";
-import { Command, END, type StateSnapshot } from "@langchain/langgraph";
+import { type BaseMessage, coerceMessageLikeToMessage, type MessageFieldWithRole } from "@langchain/core/messages";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { Command, END, REMOVE_ALL_MESSAGES, type StateSnapshot } from "@langchain/langgraph";
 import { z } from "zod";
 import { RecallgateError } from "../../errors.js";
 import { findForkPoint } from "../../graph/time-travel.js";
+import type { AgentGraph } from "../../graph/wiring.js";
 import { idSchema } from "../../ids.js";
 import { contentSchema } from "../../memory/message.js";
 import { EVERYONE, OPERATORS, reachOf, requireRole, visibleThread } from "../auth/access.js";
+import { wireMetadataSchema } from "../metadata.js";
 import { type Caller, type Route, route } from "../route.js";
 import {
   checkpointSchema,
   currentSnapshot,
-  objectSchema,
   placeOf,
   threadStateSchema,
   toThreadState,
@@ -20,7 +22,7 @@ import {
 const historySchema = z.object({
   limit: z.int().min(1).max(1000).default(10),
   before: z.union([idSchema, z.object({ configurable: checkpointSchema })]).nullish(),
-  metadata: objectSchema.nullish(),
+  metadata: wireMetadataSchema.nullish(),
   checkpoint: checkpointSchema.nullish(),
 });
 
@@ -32,6 +34,17 @@ const messageSchema = z.looseObject({ id: idSchema.optional(), content: contentS
     throw new RecallgateError("invalid_input", "A message has no role that we know.", remedy, { cause });
   }
 });
+
+/** LangGraph's reducer would throw a bare error, which reads as the server's fault. */
+async function checkRemovals(graph: AgentGraph, config: RunnableConfig, messages: BaseMessage[]): Promise<void> {
+  const removed = messages.filter(({ type, id }) => type === "remove" && id !== REMOVE_ALL_MESSAGES);
+  if (removed.length === 0) return;
+  const present: BaseMessage[] = (await graph.getState(config)).values.messages ?? [];
+  const ids = new Set(present.map(({ id }) => id));
+  if (removed.every(({ id }) => ids.has(id))) return;
+  const remedy = "To erase one from the transcript, use DELETE /v1/threads/{thread_id}/messages/{message_id}.";
+  throw new RecallgateError("not_found", "The checkpoint has no such message to remove.", remedy);
+}
 
 async function stateAt(caller: Caller, threadId: string, checkpointId?: string | null): Promise<Response> {
   const { gate, db, key } = caller;
@@ -116,7 +129,8 @@ export function stateRoutes(): Route[] {
         await visibleThread(db, key, thread_id);
         const checkpoint_id = (values && (body.checkpoint?.checkpoint_id ?? body.checkpoint_id)) ?? undefined;
         const config = { configurable: { thread_id, checkpoint_id }, context: reachOf(key) };
-        return runner.admit(async () => {
+        return runner.admit(key, async () => {
+          if (values) await checkRemovals(graph, config, values.messages);
           if (values) return { checkpoint: placeOf(await graph.updateState(config, values)) };
           // This is how Agent Inbox dismisses a thread.
           await graph.invoke(new Command({ goto: END }), config);

@@ -54,7 +54,7 @@ export function actionRoutes(): Route[] {
         const { gate, runner, key, query, body } = request;
         const { id, userId } = await actionOf(request);
         const who = reviewerOf(key, userId);
-        const decided = await runner.admit(() => gate.actions.decide(id, body, { ...who, resume: query.wait }));
+        const decided = await runner.admit(key, () => gate.actions.decide(id, body, { ...who, resume: query.wait }));
         // The library's reason may name the database's host.
         return { ...decided, deferred: decided.deferred && "The decision stands, and a worker goes on with the turn." };
       },

@@ -10,7 +10,7 @@ import type { ClaimedRun, Outcome } from "./run.js";
 import { toWireJson } from "./serialize.js";
 import { finishRun, handBackRun, startRun, storeEvents } from "./store.js";
 
-/** A run that keeps killing its server, or finds its thread held, must end some time. */
+/** A run that keeps killing its server must end some time. */
 const MAX_ATTEMPTS = 5;
 const FLUSH_MS = 100;
 const LONGEST_POLL_MS = 200;
@@ -53,6 +53,23 @@ export function execute(gate: Recallgate, run: ClaimedRun): Execution {
     }
   }
 
+  /** Whoever holds the thread is alive and will let go. Giving up would drop a message that has been acknowledged. */
+  async function runOnceFree(): Promise<void> {
+    for (;;) {
+      try {
+        for await (const [event, data] of graphEvents(gate.graph, run, stop.signal)) {
+          if (event !== "updates" || run.modes.includes(event)) journal.add(event, toWireJson(data));
+          state.stored ||= event === "updates";
+          applyCancel();
+        }
+        return;
+      } catch (error) {
+        if (!hasCode(error, "thread_busy")) throw error;
+        await sleep(LONGEST_POLL_MS, undefined, { signal: stop.signal });
+      }
+    }
+  }
+
   /** No outcome means that another attempt may do better. */
   async function attempt(): Promise<Outcome | undefined> {
     if (run.attempt > MAX_ATTEMPTS) {
@@ -62,17 +79,13 @@ export function execute(gate: Recallgate, run: ClaimedRun): Execution {
     try {
       applyCancel();
       await waitForTurn();
-      for await (const [event, data] of graphEvents(gate.graph, run, stop.signal)) {
-        if (event !== "updates" || run.modes.includes(event)) journal.add(event, toWireJson(data));
-        state.stored ||= event === "updates";
-        applyCancel();
-      }
+      await runOnceFree();
       return { status: "success", error: null };
     } catch (error) {
       if (stop.signal.aborted)
         return state.cancelled && state.stored ? { status: "interrupted", error: null } : undefined;
       warn("a run failed")(error);
-      if (hasCode(error, "database_unavailable", "thread_busy", "lease_lost", "closed")) return undefined;
+      if (hasCode(error, "database_unavailable", "lease_lost", "closed")) return undefined;
       const { code, detail } = problemOf(error);
       return { status: "error", error: { error: code, message: detail } };
     }

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { errorLabel } from "../../db/errors.js";
 import { RecallgateError } from "../../errors.js";
 import type { Recallgate } from "../../recallgate.js";
-import { overloaded } from "../http/limits.js";
+import type { ApiKey } from "../auth/keys.js";
+import { createShare, overloaded } from "../http/limits.js";
 import type { ServerSettings } from "../options.js";
 import { type Execution, execute } from "./execution.js";
 import type { Journal } from "./journal.js";
@@ -18,10 +19,10 @@ export interface Runner {
   checkOpen(): void;
   /** Whether `stop` has finished. */
   readonly stopped: boolean;
-  /** Holds one of the server's places during `work`, or throws `overloaded` before it starts. */
-  admit<Result>(work: () => Promise<Result>): Promise<Result>;
+  /** Holds one of the server's places during `work`, or throws `overloaded` or `rate_limited` before it starts. */
+  admit<Result>(key: ApiKey, work: () => Promise<Result>): Promise<Result>;
   /** Once this returns, the run is in the database. `prepare` runs only if there is room. */
-  submit(prepare: () => Promise<NewRun>): Promise<{ run: Run; journal: Journal }>;
+  submit(key: ApiKey, prepare: () => Promise<NewRun>): Promise<{ run: Run; journal: Journal }>;
   cancel(runId: string, options: { withdraw: boolean }): Promise<void>;
   journalOf(runId: string): Journal | undefined;
   stop(): Promise<void>;
@@ -32,6 +33,7 @@ export function createRunner(gate: Recallgate, { maxRuns, shutdownMs }: ServerSe
   const { leaseMs } = gate.internals.settings.threads;
   const executions = new Map<string, Execution>();
   const admitted = new Set<Promise<unknown>>();
+  const share = createShare(maxRuns, "runs");
   let phase: "serving" | "stopping" | "stopped" = "serving";
   let timer: NodeJS.Timeout | undefined;
   let ticking: Promise<void> | undefined;
@@ -83,10 +85,12 @@ export function createRunner(gate: Recallgate, { maxRuns, shutdownMs }: ServerSe
     if (phase !== "serving") throw new RecallgateError("closed", "The server is shutting down.", "Try again.");
   }
 
-  async function admit<Result>(work: () => Promise<Result>): Promise<Result> {
+  async function admit<Result>(key: ApiKey, work: () => Promise<Result>): Promise<Result> {
     checkOpen();
     if (executions.size + admitted.size >= maxRuns) throw overloaded("The server has too many runs under way.");
+    share.check(key);
     const working = work();
+    share.hold(key, working);
     admitted.add(working);
     return working.finally(() => admitted.delete(working));
   }
@@ -103,7 +107,12 @@ export function createRunner(gate: Recallgate, { maxRuns, shutdownMs }: ServerSe
       return phase === "stopped";
     },
     journalOf: (runId) => executions.get(runId)?.journal,
-    submit: (prepare) => admit(async () => launch(await insertRun(db, await prepare(), leaseMs))),
+    submit: (key, prepare) =>
+      admit(key, async () => {
+        const execution = launch(await insertRun(db, await prepare(), leaseMs));
+        share.hold(key, execution.done);
+        return execution;
+      }),
 
     start() {
       const beat = (): void => {
