@@ -15,6 +15,8 @@ import { CLI } from "../support/built.js";
 import { thread, useGate } from "../support/gate.js";
 
 const world = useGate();
+/** For tests that start processes and don't mind the kind of database: one of CI's two passes is enough. */
+const inOnePass = test.runIf(process.env.TEST_DATABASE_URL);
 
 async function connect(transport, mode = "legacy") {
   const client = new Client({ name: "test", version: "1" }, { versionNegotiation: { mode } });
@@ -71,7 +73,7 @@ test("over stdio, a client shares one user's memory, and standard output holds o
   expect(errors).toEqual([]);
 });
 
-test("over stdio, the command ends when its client hangs up", async () => {
+inOnePass("over stdio, the command ends when its client hangs up", async () => {
   const child = spawn(process.execPath, [CLI, "mcp"], { cwd: project(), env: {}, stdio: ["pipe", "pipe", "ignore"] });
   onTestFinished(() => void child.kill("SIGKILL"));
   let printed = "";
@@ -81,7 +83,7 @@ test("over stdio, the command ends when its client hangs up", async () => {
   expect(printed).toBe("");
 });
 
-test("--http --read-only listens on loopback, offers no writes, and stops on SIGTERM", async () => {
+inOnePass("--http --read-only listens on loopback, offers no writes, and stops on SIGTERM", async () => {
   const gate = await world.open();
   const { userId } = thread(gate);
   const args = [CLI, "mcp", "--user", userId, "--port", "0", "--read-only"];

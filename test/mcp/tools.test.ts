@@ -11,6 +11,8 @@ import { APPROVE, refundTool, requestsOf, thread, useGate } from "../support/gat
 import { createShop } from "./shop.mjs";
 
 const world = useGate();
+/** For tests that start processes and don't mind the kind of database: one of CI's two passes is enough. */
+const inOnePass = test.runIf(process.env.TEST_DATABASE_URL);
 const calling = (name, args = {}) => ({ toolCalls: [{ name, args }] });
 
 function stdioShop({ env, ...settings } = {}) {
@@ -67,7 +69,7 @@ describe("over stdio", () => {
     expect(await chat.actions()).toMatchObject([{ status: "succeeded", result: "refunded 5" }]);
   });
 
-  test("the process gets none of our secrets, comes back after a crash, and ends with the gate", async () => {
+  inOnePass("the process gets none of our secrets, comes back after a crash, and ends with the gate", async () => {
     vi.stubEnv("OPENAI_API_KEY", "ours");
     vi.stubEnv("DATABASE_URL", "ours");
     onTestFinished(() => void vi.unstubAllEnvs());
@@ -83,7 +85,7 @@ describe("over stdio", () => {
     expect(() => process.kill(pid, 0)).toThrow("ESRCH");
   });
 
-  test("a server that speaks only the newest protocol works", async () => {
+  inOnePass("a server that speaks only the newest protocol works", async () => {
     const { shop } = stdioShop({ env: { LEGACY: "reject" } });
     const gate = await world.open({ mcpServers: { shop }, policy: { "*": "allow" } });
     expect(await run(gate, "shop__refund", { amount: 2 })).toMatchObject({ result: "refunded 2" });

@@ -10,7 +10,7 @@ const MAYA = "?userId=maya";
 const send = say("Hello", { assistant_id: "agent", context: { userId: "maya" } });
 const history = { messages: [{ role: "user", content: "Hello" }] };
 
-/** Who may call each route, and a good request for it. `spends` marks those after which the data must be made again. */
+/** Who may call each route, and a good request for it. After one that `spends`, the data or its memory is made again. */
 const ROUTES = {
   "GET /v1/me": { roles: ALL },
   "GET /v1/tools": { roles: ALL },
@@ -39,10 +39,10 @@ const ROUTES = {
   "GET /v1/memories/{id}": { roles: OWNERS, query: MAYA, id: "memory" },
   "GET /v1/memories/{id}/history": { roles: OWNERS, query: MAYA, id: "memory" },
   "GET /v1/memories/{id}/sources": { roles: OWNERS, query: MAYA, id: "memory" },
-  "PATCH /v1/memories/{id}": { roles: OWNERS, query: MAYA, id: "memory", body: { text: "Edited" }, spends: true },
-  "DELETE /v1/memories/{id}": { roles: OWNERS, query: MAYA, id: "memory", spends: true },
+  "PATCH /v1/memories/{id}": { roles: OWNERS, query: MAYA, id: "memory", body: { text: "Edited" }, spends: "memory" },
+  "DELETE /v1/memories/{id}": { roles: OWNERS, query: MAYA, id: "memory", spends: "memory" },
   "GET /v1/blocks": { roles: OWNERS, query: MAYA },
-  "DELETE /v1/blocks/{label}": { roles: OWNERS, query: MAYA, spends: true },
+  "DELETE /v1/blocks/{label}": { roles: OWNERS, query: MAYA, spends: "memory" },
   "PUT /v1/blocks/{label}": { roles: OWNERS, query: MAYA, body: { value: "Edited" }, starts: true },
   "GET /v1/export": { roles: OWNERS, query: MAYA },
   "POST /v1/import": { roles: OPERATORS, query: MAYA, body: history },
@@ -93,7 +93,8 @@ async function open(options = {}) {
 /** A new tenant, in which Maya has one of everything, marked ZEBRA. */
 async function populate(server) {
   const tenantId = crypto.randomUUID();
-  const as = (role) => server.as(role, { tenantId, name: role === "user" ? "maya" : role });
+  const clients = {};
+  const as = (role) => (clients[role] ??= server.as(role, { tenantId, name: role === "user" ? "maya" : role }));
   const { sdk } = await as("user");
   const ids = { assistant_id: "agent", label: "notes" };
   const onRunCreated = (run) => Object.assign(ids, run);
@@ -103,10 +104,14 @@ async function populate(server) {
   await world.db.query("UPDATE recallgate.actions SET status = 'unknown' WHERE id = $1", [first.id]);
   const [pending] = await server.gate.actions.list({ tenantId, status: "pending" });
   const memory = server.gate.memory({ tenantId, userId: "maya" });
-  await memory.blocks.set("notes", "ZEBRA");
+  async function refill() {
+    await memory.blocks.set("notes", "ZEBRA");
+    ids.memory = (await memory.remember(`Keeps a ZEBRA named ${crypto.randomUUID().slice(0, 8)}`)).id;
+  }
+  await refill();
   const { checkpoint_id } = (await sdk.threads.getState(ids.thread_id)).checkpoint;
   Object.assign(ids, { checkpoint_id, unknown: first.id, pending: pending.id, message_id: first.messageId });
-  return { tenantId, as, ids: { ...ids, memory: (await memory.remember("Keeps a ZEBRA")).id } };
+  return { tenantId, as, ids, refill };
 }
 
 function request(client, at, { ids, tenantId }, { query = ROUTES[at].query ?? "", body = ROUTES[at].body } = {}) {
@@ -150,7 +155,8 @@ describe("every route", () => {
         const schema = responses[status].content?.["application/json"]?.schema;
         if (schema) expect(z.fromJSONSchema(schema).safeParse(body).error, at).toBeUndefined();
         expect(body.__error__, at).toBeUndefined();
-        if (spends) data = await populate(server);
+        if (spends === "memory") await data.refill();
+        else if (spends) data = await populate(server);
       }
     }
   }, 120_000);
@@ -165,10 +171,16 @@ describe("every route", () => {
     ]);
     const nothing = { ...data, ids: Object.fromEntries(invented) };
 
+    const holders = ROLES.map((role) => [role, { name: "maya", tenantId: crypto.randomUUID() }]);
+    holders.push(["user", { name: "leo", tenantId: data.tenantId }]);
+    const signIn = () =>
+      Promise.all(holders.map(async ([role, holder]) => [role, holder, await server.as(role, holder)]));
+    let outsiders = await signIn();
+
     for (const [at, route] of Object.entries(ROUTES)) {
-      const outsiders = ROLES.map((role) => [role, { name: "maya", tenantId: crypto.randomUUID() }]);
-      for (const [role, holder] of [...outsiders, ["user", { name: "leo", tenantId: data.tenantId }]]) {
-        const client = await server.as(role, holder);
+      // The route before this one erased the users' keys.
+      if (at === "DELETE /v1/tenant") outsiders = await signIn();
+      for (const [role, holder, client] of outsiders) {
         const label = `${at} as ${role} ${holder.name}`;
         if (holder.name === "leo" && (route.query === MAYA || route.body === send)) {
           expect((await request(client, at, data)).status, label).toBe(403);
@@ -178,6 +190,7 @@ describe("every route", () => {
         const answer = await request(client, at, data, own);
         expect(JSON.stringify(answer.body), label).not.toMatch(/ZEBRA/i);
         expect(answer.status, label).toBeLessThan(500);
+        expect(answer.status, label).not.toBe(401);
         if (!/{(?!assistant_id)/.test(at) || route.starts) continue;
         expect([403, 404], label).toContain(answer.status);
         expect(answer.body, label).toEqual((await request(client, at, nothing, own)).body);

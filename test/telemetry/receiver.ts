@@ -38,6 +38,7 @@ export async function startReceiver() {
       const { dataPoints = [] } = metric?.gauge ?? metric?.sum ?? metric?.histogram ?? {};
       return dataPoints.map((point) => ({
         ...attributesOf(point),
+        ...("sum" in point && { sum: point.sum }),
         value: Number(point.count ?? point.asDouble ?? point.asInt),
       }));
     },

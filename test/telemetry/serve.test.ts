@@ -13,7 +13,8 @@ import { startReceiver } from "./receiver.js";
 
 const world = useGate();
 
-test.each([
+// The exporters are slow to load and don't mind the kind of database, so one of CI's two passes is enough.
+test.runIf(process.env.TEST_DATABASE_URL).each([
   ["in the config file", 'import "./tracing.mjs";', {}],
   ["with --import", "", { NODE_OPTIONS: "--import ./tracing.mjs" }],
 ])("the documented set-up, loaded %s, traces `recallgate serve` up to its shutdown", async (_, preamble, env) => {

@@ -42,14 +42,17 @@ const childrenOf = (parent) =>
     .filter(({ parentSpanId }) => parentSpanId === parent.spanId)
     .map(({ name }) => name.split(" ")[0]);
 
-test("a turn with an approval is two traces, each with its steps below it", async () => {
+test("a turn with an approval is two traces, each with its steps below it, and is timed and counted", async () => {
   const { refund } = refundTool({
     run: () => trace.getTracer("app").startActiveSpan("bank", (span) => span.end() ?? "ok"),
   });
   const gate = await world.open({ tools: [refund] });
   const chat = thread(gate);
   await chat.memory.addMessages(crypto.randomUUID(), [{ id: "old", role: "user", content: "Order 7 arrived broken" }]);
-  world.server.script([{ ...refunds(5), usage: { inputTokens: 900, outputTokens: 7 } }, "Done."]);
+  world.server.script([
+    { ...refunds(5), usage: { inputTokens: 900, outputTokens: 7 } },
+    { content: "Done.", usage: { inputTokens: 950, outputTokens: 2 } },
+  ]);
   await chat.send("Refund broken order 7");
   await chat.resume(APPROVE);
   const [action] = await chat.actions();
@@ -87,6 +90,17 @@ test("a turn with an approval is two traces, each with its steps below it", asyn
     name: "execute_tool refund",
     attributes: { "gen_ai.tool.call.id": action.id, "recallgate.action.status": "succeeded" },
   });
+
+  const timed = (labels, value) => [
+    { ...labels, value, sum: expect.toSatisfy((seconds) => seconds > 0 && seconds < 60) },
+  ];
+  expect(otlp.points("gen_ai.invoke_agent.duration")).toMatchObject(timed({ "gen_ai.agent.name": "recallgate" }, 2));
+  expect(otlp.points("gen_ai.client.operation.duration")).toMatchObject(timed({ "gen_ai.operation.name": "chat" }, 2));
+  expect(otlp.points("gen_ai.execute_tool.duration")).toMatchObject(timed({ "gen_ai.tool.name": "refund" }, 1));
+  expect(otlp.points("gen_ai.client.token.usage")).toMatchObject([
+    { "gen_ai.token.type": "input", value: 2, sum: 1850 },
+    { "gen_ai.token.type": "output", value: 2, sum: 9 },
+  ]);
 });
 
 test("concurrent turns stay in their callers' traces, and a dropped stream's span covers its whole run", async () => {
@@ -158,7 +172,7 @@ test.each([
   expect(otlp.raw()).not.toContain("Zx81");
 });
 
-test("metrics count compactions, searches, pending actions and queued jobs", async () => {
+test("metrics count compactions, searches, pending and unknown actions, and queued jobs", async () => {
   const gate = await world.open({ tools: [refundTool().refund], window: { maxTokens: 1000 } });
   const chat = thread(gate);
   const history = Array.from({ length: 30 }, (_, index) => ({
@@ -169,6 +183,8 @@ test("metrics count compactions, searches, pending actions and queued jobs", asy
   world.server.script((request) => (request.tools ? refunds(1, 2, 3) : "They spoke of the garden."));
   await chat.send("Refund");
   await gate.actions.decide((await chat.actions())[0].id, { type: "reject" }, { resume: false });
+  const lost = (await chat.actions("rejected"))[0].id;
+  await world.db.query("UPDATE recallgate.actions SET status = 'unknown' WHERE id = $1", [lost]);
   const [pending, depth] = [await gate.actions.list({ status: "pending" }), await gate.jobs.depth()];
   await gate.close();
 
@@ -180,6 +196,7 @@ test("metrics count compactions, searches, pending actions and queued jobs", asy
   expect(otlp.points("recallgate.decisions")).toMatchObject([{ value: 1, "recallgate.decision.type": "reject" }]);
   expect(pending).toHaveLength(2);
   expect(otlp.points("recallgate.actions.pending")).toEqual([{ value: 2 }]);
+  expect(otlp.points("recallgate.actions.unknown")).toEqual([{ value: 1 }]);
   const points = otlp.points("recallgate.queue.depth");
   expect(Object.fromEntries(points.map((point) => [point["recallgate.job.state"], point.value]))).toEqual(depth);
   expect(points.some(({ value }) => value > 0)).toBe(true);
