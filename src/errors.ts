@@ -65,7 +65,9 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Recallg
 
 /** The message of anything that was thrown. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  // Some clients throw plain objects.
+  const hasMessage = typeof error === "object" && error !== null && "message" in error;
+  return String(hasMessage ? error.message : error);
 }
 
 /** One line that says where a value fails its schema, without quoting the value. */

@@ -7,6 +7,8 @@ export interface Call {
   id: string;
   name: string;
   args: Args;
+  /** Arguments that the schema made up for this call. They don't make it another call. */
+  generated?: string[];
 }
 
 /** An action since the thread's last reply, or one whose outcome is still unknown. */
@@ -37,8 +39,13 @@ export interface Screened {
 const STARTED: ActionStatus[] = ["running", "succeeded", "failed", "unknown"];
 const MAX_REFUSALS = 3;
 
+function isSame({ name, args, generated = [] }: Call, tool: string, other: Args): boolean {
+  const theirs = Object.fromEntries(generated.map((key) => [key, other[key]]));
+  return tool === name && isDeepStrictEqual({ ...args, ...theirs }, other);
+}
+
 function repeats(call: Call, earlier: readonly EarlierAction[]): EarlierAction[] {
-  return earlier.filter(({ tool, args }) => tool === call.name && isDeepStrictEqual(args, call.args));
+  return earlier.filter(({ tool, args }) => isSame(call, tool, args));
 }
 
 export function requirementsOf({ role, notRequester, reviewers = 1 }: Ruling): Requirements {
@@ -68,10 +75,7 @@ export function screenCall(
     concern = "The same call was started before, and whether it took effect is unknown.";
   } else if (!repeatable && same.some(({ status }) => STARTED.includes(status))) {
     concern = "The same call has already run for this request.";
-  } else if (
-    !repeatable &&
-    siblings.some(({ name, args }) => name === call.name && isDeepStrictEqual(args, call.args))
-  ) {
+  } else if (!repeatable && siblings.some(({ name, args }) => isSame(call, name, args))) {
     concern = "The same call appears twice in this batch.";
   }
 

@@ -6,6 +6,7 @@ import type { JobRequest } from "../jobs/request.js";
 import type { Examined } from "../memory/evidence/gather.js";
 import type { Prompt } from "../memory/evidence/texts.js";
 import type { AppendedMessage } from "../memory/transcript.js";
+import { generatedKeys } from "../tools/arguments.js";
 import type { GraphDeps } from "./deps.js";
 import { append, type Run } from "./run.js";
 
@@ -13,8 +14,10 @@ import { append, type Run } from "./run.js";
 function normalize({ toolbox }: GraphDeps, calls: readonly Call[]): Promise<Call[]> {
   return Promise.all(
     calls.map(async ({ id, name, args }) => {
-      const checked = await toolbox.require(name).check(args);
-      return { id, name, args: "args" in checked ? checked.args : args };
+      const tool = toolbox.require(name);
+      const checked = await tool.check(args);
+      if (!("args" in checked)) return { id, name, args };
+      return { id, name, args: checked.args, generated: generatedKeys(args, checked.args, tool.jsonSchema) };
     }),
   );
 }

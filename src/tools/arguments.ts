@@ -16,9 +16,17 @@ function asJson(value: unknown): unknown {
   return JSON.parse(JSON.stringify(value, (_, item) => (typeof item === "bigint" ? String(item) : item)) ?? "null");
 }
 
+/** `given`, with what only `parsed` has. */
+function withDefaults(given: unknown, parsed: unknown): unknown {
+  if (Array.isArray(given) && Array.isArray(parsed)) return given.map((item, at) => withDefaults(item, parsed[at]));
+  if (!isArgs(given) || !isArgs(parsed)) return given;
+  const own = Object.entries(given).map(([key, value]) => [key, withDefaults(value, parsed[key])]);
+  return { ...parsed, ...Object.fromEntries(own) };
+}
+
 /**
  * Validates arguments, and returns them as the tool will see them (defaults filled in, unknown keys dropped), so that
- * the policy and the reviewer judge what really runs. Where a schema's transform can't be repeated, they stay as given.
+ * the policy and the reviewer judge what really runs. Where a schema's transform can't be repeated, its input stays.
  */
 export async function checkArguments({ schema }: StructuredToolInterface, given: unknown): Promise<Checked> {
   try {
@@ -33,8 +41,11 @@ export async function checkArguments({ schema }: StructuredToolInterface, given:
     const first = await interopSafeParseAsync(schema, args);
     if (!first.success) return { problem: describeIssues(first.error.issues as Parameters<typeof describeIssues>[0]) };
     const parsed = asJson(first.data);
-    const second = await interopSafeParseAsync(schema, parsed);
-    return { args: isArgs(parsed) && second.success && isDeepStrictEqual(second.data, first.data) ? parsed : args };
+    for (const candidate of [parsed, withDefaults(args, parsed)].filter(isArgs)) {
+      const again = await interopSafeParseAsync(schema, candidate);
+      if (again.success && isDeepStrictEqual(again.data, first.data)) return { args: candidate };
+    }
+    return { args };
   } catch (error) {
     return { problem: messageOf(error) };
   }
@@ -58,4 +69,12 @@ export function coerceStrings(args: Args, jsonSchema: object): Args {
     return [key, alone.validate({ [key]: value }).valid ? value : fromJsonText(value)];
   });
   return Object.fromEntries(entries);
+}
+
+/** The keys whose default the schema makes afresh for each call, such as a reference or a time. */
+export function generatedKeys(given: Args, checked: Args, { properties }: Args): string[] {
+  return Object.keys(checked).filter((key) => {
+    const property = isArgs(properties) ? properties[key] : undefined;
+    return !(key in given) && isArgs(property) && !isDeepStrictEqual(property.default, checked[key]);
+  });
 }

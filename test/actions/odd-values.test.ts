@@ -68,3 +68,27 @@ test("a timeout given to withConfig ends the run", async () => {
   const run = gate.graph.withConfig({ timeout: 1 }).invoke({ messages: "Hi" }, thread(gate).config);
   await expect(run).rejects.toMatchObject({ name: "TimeoutError" });
 });
+
+test("a rule sees a default although another argument has a transform", async () => {
+  const schema = z.object({ tags: z.string().transform((tags) => tags.split(",")), amount: z.number().default(5000) });
+  world.server.script([putting({ tags: "a,b" }), "Done."]);
+  const policy = { put: ({ args }) => (args.amount > 50 ? "review" : "allow") };
+  const chat = thread(await world.open({ tools: [put(schema)], policy }));
+  expect(requestsOf(await chat.send("Pay"))).toMatchObject([{ args: { tags: "a,b", amount: 5000 } }]);
+});
+
+test("a default that is generated for each call doesn't hide a repeat", async () => {
+  const schema = z.object({ amount: z.number(), reference: z.string().default(() => crypto.randomUUID()) });
+  world.server.script([putting({ amount: 5 }), putting({ amount: 6 }), putting({ amount: 5 }), "Done."]);
+  const chat = thread(await world.open({ tools: [put(schema)], policy: { put: "allow" } }));
+  await chat.send("Pay");
+  expect((await chat.actions()).map(({ status }) => status)).toEqual(["succeeded", "succeeded", "pending"]);
+});
+
+test("a tool that throws a plain object fails with its message", async () => {
+  const { refund } = refundTool({ run: () => Promise.reject({ code: "card_declined", message: "Declined." }) });
+  world.server.script([refunds(1), "Done."]);
+  const chat = thread(await world.open({ tools: [refund], policy: { refund: "allow" } }));
+  await chat.send("Refund");
+  expect(await chat.actions()).toMatchObject([{ status: "failed", result: "Declined." }]);
+});
