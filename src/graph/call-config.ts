@@ -11,6 +11,8 @@ export interface Call {
   signal?: AbortSignal;
   /** When the call was made, if it may have waited in the dev server's queue. */
   submittedAt?: Date;
+  /** The output is server-sent events, among which LangGraph reports a failure instead of throwing it. */
+  encoded: boolean;
   /** The caller's own `configurable` keys. */
   configurable: Record<string, unknown>;
 }
@@ -55,6 +57,7 @@ export function parseCall(bound: LangGraphRunnableConfig | undefined, config: La
       checkpointId === undefined || checkpointId === "" ? undefined : parseId(checkpointId, "checkpoint_id"),
     context: parseContext(config.context ?? bound?.context, all),
     signal: signals[1] ? AbortSignal.any(signals.filter((signal) => signal !== undefined)) : signals[0],
+    encoded: "encoding" in config && config.encoding !== undefined,
     submittedAt: timeOfRunId(all.run_id),
     configurable: Object.fromEntries(Object.entries(all).filter(([key]) => !/^(__pregel_|checkpoint_)/.test(key))),
   };

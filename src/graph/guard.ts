@@ -88,7 +88,7 @@ export function createGuard(deps: GraphDeps): Guard {
       for await (const chunk of await start()) emit(chunk);
       // A breakpoint can stop the graph short of the node that would have stored them.
       await storeMessages(deps, run);
-      if (!run.showsOnly) synced = lease.written ?? lease.thread.syncedCheckpoint;
+      if (!run.unverified) synced = lease.written ?? lease.thread.syncedCheckpoint;
     } finally {
       runs.delete(lease.token);
       await lease.release(synced);
@@ -117,6 +117,7 @@ export function createGuard(deps: GraphDeps): Guard {
       await releaseUnchanged();
       return graph.echo({ messages: plan.echo }, configFor(call));
     }
+    if (call.encoded) run.unverified = true;
     const { input: graphInput, checkpointId } = plan;
     const start = (): Promise<Stream> => graph.stream(graphInput, configFor(call, run, checkpointId));
     const notePause = (): void => span.set(() => ({ "recallgate.turn.paused": run.batch !== undefined }));

@@ -46,7 +46,7 @@ async function planContinue(deps: GraphDeps, run: Run): Promise<Plan> {
 async function planRefresh(deps: GraphDeps, run: Run): Promise<Plan> {
   if (run.synced) return { echo: [] };
   run.silent = !(await openActions(deps, run)).some(isPending);
-  run.showsOnly = run.silent;
+  run.unverified = run.silent;
   return { input: await inputFor(deps, run) };
 }
 

@@ -31,8 +31,8 @@ export interface Run {
   unstored: AppendedMessage[];
   /** The run only brings the checkpoint up to date. */
   silent?: boolean;
-  /** The run leaves any unfinished turn as it is, so the next one must start from the transcript. */
-  showsOnly?: boolean;
+  /** The run may end with its turn unfinished and no error, so the next one must start from the transcript. */
+  unverified?: boolean;
 }
 
 interface PromptColumns {

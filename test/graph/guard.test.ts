@@ -175,6 +175,16 @@ describe("one writer for each thread", () => {
     ]);
   });
 
+  test("a turn isn't dropped from the window when the last writer's clock was ahead", async () => {
+    const { chat } = await echoing();
+    await chat.send("One");
+    const ahead =
+      "UPDATE recallgate.checkpoints SET checkpoint_id = 'f' || substr(checkpoint_id, 2) WHERE thread_id = $1";
+    await world.db.query(ahead, [chat.id]);
+    await chat.send("Two");
+    expect(contents((await chat.send("Three")).messages)).toContain("Re: Two");
+  });
+
   test("close waits for a run, and refuses the next", async () => {
     const held = holdReply();
     const { gate, chat } = await echoing();
@@ -196,6 +206,20 @@ describe("every way in is guarded", () => {
       events.push(event);
     expect(JSON.stringify(events)).toContain("Re: Hi");
     expect(await chat.transcript()).toHaveLength(2);
+  });
+
+  test("a stream of server-sent events, whose failure is an event and leaves the turn to be finished", async () => {
+    world.server.script([refunds(5), { status: 401, body: {} }, "Done."]);
+    const gate = await world.open({ tools: [refundTool().refund], policy: { refund: "allow" } });
+    const chat = thread(gate);
+    const stream = await gate.graph.stream(said("Refund"), { ...chat.config, encoding: "text/event-stream" });
+    expect(await new Response(stream).text()).toContain("event: error");
+    expect(contents((await gate.graph.invoke(null, chat.config)).messages)).toEqual([
+      "Refund",
+      "",
+      "refunded",
+      "Done.",
+    ]);
   });
 
   test("a withConfig copy, whose checkpointer can't be replaced", async () => {

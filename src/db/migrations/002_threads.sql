@@ -58,7 +58,10 @@ DECLARE
   kept text[];
 BEGIN
   UPDATE recallgate.threads t
-  SET lease_token = NULL, lease_until = NULL, synced_checkpoint = synced,
+  SET lease_token = NULL, lease_until = NULL,
+      -- Checkpoint ids follow their writer's clock, so one from a machine that is behind may not read as the latest.
+      synced_checkpoint = nullif(synced, (SELECT synced FROM recallgate.checkpoints c
+        WHERE c.thread_id = thread AND c.checkpoint_ns = '' AND c.checkpoint_id > synced LIMIT 1)),
       kept_checkpoints = CASE WHEN written IS NULL OR keep IS NULL THEN t.kept_checkpoints
         ELSE (t.kept_checkpoints || written)[greatest(1, cardinality(t.kept_checkpoints) + 1 - keep):] END
   WHERE t.id = thread AND t.lease_token = token
