@@ -37,9 +37,11 @@ export function createMirror(aliases: Aliases): Mirror {
     const metadata = { graph_id: "agent", [OUR_ID]: thread.id, user_id: thread.userId, tenant_id: thread.tenantId };
     const listed = await dev.put(id, { metadata, if_exists: "do_nothing" });
     if (listed.metadata?.[OUR_ID] === undefined) await dev.patch(id, { metadata });
-    if (listed.status === "busy" || versions.get(id) === version) return;
+    // A refused resume fails its run, and the thread would drop out of the list of those that await a person.
+    const isHidden = listed.status === "error" && thread.status === "interrupted";
+    if (listed.status === "busy" || (versions.get(id) === version && !isHidden)) return;
     // The dev server knows better why a run of its own failed.
-    if (listed.status !== "error" || versions.has(id)) {
+    if (listed.status !== "error" || versions.has(id) || isHidden) {
       await dev.setStatus(id, { checkpoint: await gate.graph.getState({ configurable: { thread_id: thread.id } }) });
     }
     versions.set(id, version);

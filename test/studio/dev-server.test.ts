@@ -108,6 +108,7 @@ test("a double-clicked approval leaves the next action pending", async () => {
   await vi.waitFor(async () => expect(await statuses()).toEqual(["success", "error"]), { timeout: 30_000 });
   expect([written("first.txt"), written("second.txt")]).toEqual([true, false]);
   expect(await (await world.open()).actions.list({ threadId: thread_id, status: "pending" })).toHaveLength(1);
+  await vi.waitFor(async () => expect((await client.threads.get(thread_id)).status).toBe("interrupted"), 30_000);
 });
 
 test.each([crypto.randomUUID(), "named thread"])(
