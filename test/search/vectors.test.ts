@@ -204,6 +204,15 @@ describe("HyDE and the reranker", () => {
     ]);
   });
 
+  it("shows the reranker another thread's hit before more of the best thread's", async () => {
+    const score = vi.fn(async (_, passages) => passages.map(() => 0));
+    const search = { reranker: { score }, rerankDepth: 6 };
+    const { maya } = await embedded({ embeddings: false, search }, ["tea at the old harbour"]);
+    await maya.talk(Array(10).fill("tea"));
+    await maya.texts("tea");
+    expect(score.mock.calls[0][1]).toEqual([...Array(5).fill("tea"), "tea at the old harbour"]);
+  });
+
   it("lets a reranker reorder the hits, and keeps their order if it fails", async () => {
     const reranker = { score: async (_, passages) => passages.map((passage) => (passage.includes("green") ? 8 : -8)) };
     const history = ["tea", "green tea, always, since my childhood"];

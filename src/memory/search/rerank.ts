@@ -4,13 +4,27 @@ import type { Candidate } from "./candidates.js";
 import { CHUNK_CHARS } from "./chunks.js";
 import { type Conversation, speakerGain } from "./conversation.js";
 import { excerpt } from "./excerpt.js";
-import { byScore, fuse, type Ranked } from "./fusion.js";
+import { fuse, type Ranked } from "./fusion.js";
 import { withSpeaker } from "./indexer.js";
 import type { Query } from "./query.js";
 
 /** A cross-encoder's scores are logits. This many of them make a passage e times as good. */
 const TEMPERATURE = 5;
 const MAX_QUERY_CHARS = 600;
+const PER_THREAD = 5;
+
+/** The hits worth reading: the best, but no thread takes more than a few places while others are waiting. */
+export function shortlist(hits: readonly Ranked[], depth: number): Ranked[] {
+  const taken = new Map<string | undefined, number>();
+  const [first, surplus]: [Ranked[], Ranked[]] = [[], []];
+  for (const hit of hits) {
+    const { turn, threadId } = hit.candidate;
+    const count = turn ? (taken.get(threadId) ?? 0) + 1 : 0;
+    if (turn) taken.set(threadId, count);
+    (count > PER_THREAD ? surplus : first).push(hit);
+  }
+  return [...first, ...surplus].slice(0, depth);
+}
 
 /**
  * Has the reranker read the best hits, whose bodies must be loaded. It votes as one more channel rather than deciding:
@@ -38,11 +52,9 @@ export async function rerank(
   const votes = new Map(
     fuse([{ name: "reranker", weight, scores, graded: true }]).map((vote) => [vote.candidate, vote]),
   );
-  return head
-    .map(({ candidate, score, channels }, at) => {
-      const vote = votes.get(candidate);
-      const reranked = { rank: vote?.channels.reranker?.rank ?? head.length, score: logits[at] ?? top };
-      return { candidate, score: score + (vote?.score ?? 0), channels: { ...channels, reranker: reranked } };
-    })
-    .sort(byScore);
+  return head.map(({ candidate, score, channels }, at) => {
+    const vote = votes.get(candidate);
+    const reranked = { rank: vote?.channels.reranker?.rank ?? head.length, score: logits[at] ?? top };
+    return { candidate, score: score + (vote?.score ?? 0), channels: { ...channels, reranker: reranked } };
+  });
 }

@@ -3,12 +3,12 @@ import type { Reranker } from "../../models/embeddings/reranker.js";
 import { type Effort, type Filter, type Found, findCandidates, loadBodies, type MemoryChannel } from "./candidates.js";
 import { type Conversation, conversationOf } from "./conversation.js";
 import type { Fallback, Patience } from "./fallback.js";
-import type { Ranked } from "./fusion.js";
+import { byScore, type Ranked } from "./fusion.js";
 import type { Near } from "./nearest.js";
 import type { SearchSettings } from "./options.js";
 import type { Query } from "./query.js";
 import { rank } from "./ranking.js";
-import { rerank } from "./rerank.js";
+import { rerank, shortlist } from "./rerank.js";
 import type { Semantic } from "./semantic.js";
 
 export interface RetrievalParts {
@@ -61,7 +61,7 @@ export function createRetrieval({ db, settings, channels, fallback, semantic, re
   async function refine(ranking: Ranking, depth: number, patience: Patience): Promise<Ranked[]> {
     const { hits } = ranking;
     if (!reranker || settings.weights.reranker === 0 || hits.length === 0) return hits;
-    const head = hits.slice(0, depth);
+    const head = shortlist(hits, depth);
     await loadBodies(
       db,
       head.map(({ candidate }) => candidate),
@@ -69,7 +69,7 @@ export function createRetrieval({ db, settings, channels, fallback, semantic, re
     const reranked = await fallback.attempt("reranker", patience, (signal) =>
       rerank({ reranker, weight: settings.weights.reranker }, head, ranking, signal),
     );
-    return reranked ? [...reranked, ...hits.slice(depth)] : hits;
+    return reranked ? [...reranked, ...hits.filter((hit) => !head.includes(hit))].sort(byScore) : hits;
   }
 
   return { retrieve, refine };
