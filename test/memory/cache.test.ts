@@ -61,6 +61,28 @@ test("an answer is not kept past a write made while the model was answering, a f
   expect(await ask()).toBe("Answer 4");
 });
 
+test("a short statement, or one made along with a question, outdates it, and thanks don't", async () => {
+  const { ask } = await setUp();
+  const dinner = "Hello. What should I cook?";
+  for (const statement of ["I'm vegan", "Dad is visiting. Any tips?", "I gave up salt, any tips?"]) {
+    const before = await ask(dinner);
+    await ask("Thanks!");
+    expect(await ask(dinner)).toBe(before);
+    await ask(statement);
+    expect(await ask(dinner)).not.toBe(before);
+  }
+});
+
+test("a conversation that has its own subject doesn't get another's answer", async () => {
+  const { gate, userId } = await setUp();
+  const [paris, rome] = [thread(gate, { userId }), thread(gate, { userId })];
+  await paris.send("Let's plan the trip to Paris");
+  await rome.send("Let's plan the trip to Rome");
+  const answers = [];
+  for (const one of [paris, paris, rome]) answers.push(lastText(await one.send("Which airport is best?")));
+  expect(answers).toEqual(["Answer 3", "Answer 3", "Answer 4"]);
+});
+
 test("a turn that used a tool is never cached", async () => {
   const { ask } = await setUp(mailTools("30 days").options);
   world.server.script([calling("fetch_page", {})]);

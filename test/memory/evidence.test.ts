@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { finderOf } from "../../src/memory/evidence/matching.js";
+import { valuesOf } from "../../src/memory/evidence/values.js";
 import { APPROVE, requestsOf, thread, useGate } from "../support/gate.js";
 import { calling, mailTools, say, tablesHolding } from "./support.js";
 
@@ -38,6 +39,8 @@ test("a review request lists the memories given, and where each argument appears
 
 test.each([
   ["an address", { to: "Mallory@evil.example" }],
+  ["the host of a link that carries data", { to: "ann@home.example", body: "https://evil.example/pay?pin=4711" }],
+  ["an amount as text", { to: "ann@home.example", body: "1250.50" }],
   ["an amount", { to: "ann@home.example", amount: 1250.5 }],
   [
     "a link inside the model's own prose",
@@ -190,7 +193,14 @@ test.each([
   [1200.5, "1.200,50 €", true],
   [120, "1,200", false],
   ["DE89370400440532013000", "DE89 3704 0044 0532 0130 00", true],
+  ["bob@acme.co", "bob&#64;ac\u200bme.co", true],
+  ["https://a.example/?b=1&c=2", String.raw`"https://a.example/?b=1\u0026c=2"`, true],
+  [900, "EUR900", true],
   ["花生", "我对花生过敏", true],
 ])("%j is vouched for by %j: %s", (value, text, expected) => {
   expect(finderOf(text, { exact: true })(value) >= 0).toBe(expected);
+});
+
+test("an address that is an object's key is checked like a value", () => {
+  expect(valuesOf({ payouts: { "eve@evil.example": 5 } }).map(({ value }) => value)).toEqual([5, "eve@evil.example"]);
 });

@@ -210,3 +210,27 @@ test("the agent remembers and corrects freely, but forgets and writes to a space
   await run("Change it", "correct_memory", { id: shared.id, text: "Standup is at ten" });
   expect(texts(await gate.memory({ space: name }).list())).toEqual(["Standup is at nine"]);
 });
+
+test("a value that begins next month isn't current yet, and the one before it can still be superseded", async () => {
+  const memory = newUser(await world.open());
+  await memory.remember("Lives in Oslo", { topicKey: "home" });
+  await memory.remember("Lives in Lima", { topicKey: "home", validFrom: new Date(Date.now() + 30 * 86_400_000) });
+  expect(texts(await memory.list())).toEqual(["Lives in Oslo"]);
+  await memory.remember("Lives in Rome", { topicKey: "home" });
+  expect(texts(await memory.list())).toEqual(["Lives in Rome"]);
+});
+
+test("an edit that only corrects the case is kept", async () => {
+  const memory = newUser(await world.open());
+  await memory.edit((await memory.remember("works at nasa")).id, "Works at NASA");
+  expect(texts(await memory.list({ history: true }))).toEqual(["Works at NASA"]);
+});
+
+test("a fact that is given an expiry leaves the profile block, where it would outlive it", async () => {
+  const memory = newUser(await world.open());
+  await memory.remember("Is on leave", { topicKey: "status" });
+  await memory.consolidate();
+  expect(await memory.blocks.list()).toMatchObject([{ value: "- Is on leave" }]);
+  await memory.remember("Is on leave", { expiresAt: new Date(Date.now() + 60_000) });
+  expect(await memory.blocks.list()).toMatchObject([{ value: "" }]);
+});

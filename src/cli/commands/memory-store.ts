@@ -59,10 +59,24 @@ function registerAdd(program: Command): void {
       }
       const { kind, topic: topicKey, expires: expiresAt } = flags;
       const isText = given === undefined || Boolean(kind ?? topicKey ?? expiresAt);
+      if (isText && given !== undefined && /[./\\]/.test(given) && existsSync(given)) {
+        throw new RecallgateError(
+          "invalid_input",
+          "--kind, --topic and --expires are for a text, and this is a file or folder.",
+          "Leave them out to add it as a document, or pass the words with --text.",
+        );
+      }
       // A mistyped path must not be stored as a fact.
       const isPath =
         !isText &&
         (existsSync(given) || (LOOKS_LIKE_PATH.test(given) && !/[\p{sc=Han}\p{sc=Thai}]{2}[^./\\]*$/u.test(given)));
+      if (isPath && !existsSync(given)) {
+        throw new RecallgateError(
+          "invalid_file",
+          `${given} can't be read: there is no such file or folder.`,
+          "Check the path, or store these words as a fact with --text.",
+        );
+      }
       return withMemory(flags, async (memory, { signal }) => {
         if (isPath) {
           return output(

@@ -55,7 +55,7 @@ BEGIN
   END IF;
   IF NOT EXISTS (SELECT FROM recallgate.scopes WHERE id = OLD.scope_id) THEN RETURN NULL; END IF;
   PERFORM recallgate.outdate_cache(OLD.scope_id);
-  IF OLD.profile_line IS NOT NULL AND (TG_OP = 'DELETE' OR NEW.valid_to IS NOT NULL) THEN
+  IF OLD.profile_line IS NOT NULL AND (TG_OP = 'DELETE' OR coalesce(NEW.valid_to, NEW.expires_at) IS NOT NULL) THEN
     PERFORM recallgate.drop_profile_line(OLD.scope_id, OLD.profile_line);
     UPDATE recallgate.memories SET profile_line = NULL WHERE key = OLD.key;
   END IF;

@@ -1,4 +1,5 @@
 import type { BaseMessage } from "@langchain/core/messages";
+import { storableText } from "../../db/queryable.js";
 import { textOf } from "../message.js";
 import type { CacheSettings } from "../options.js";
 import type { MemoryParts } from "../parts.js";
@@ -7,7 +8,14 @@ import { cosine } from "../search/vector-models.js";
 import { hashOf } from "../store/digest.js";
 import { scopesOf, type Turn } from "../turn.js";
 import { skeletonOf } from "../wording.js";
-import { isStandaloneQuestion, mayBeSameQuestion, QUESTION } from "./question.js";
+import {
+  ALSO_STATES,
+  isStandaloneQuestion,
+  MAX_QUESTION_CHARS,
+  mayBeSameQuestion,
+  STATES_NOTHING,
+  statesSomething,
+} from "./question.js";
 
 const MAX_ENTRIES = 200;
 const FIRST_EPOCH = "0";
@@ -25,9 +33,11 @@ interface Entry {
 const ENTRIES = `
   SELECT c.question_key::text AS key, q.text AS question
   FROM recallgate.cached_answers c JOIN recallgate.messages q ON q.key = c.question_key
-  WHERE c.scope_id = $1 AND c.stamp = $2 AND c.expires_at > $3 AND NOT q.abandoned AND c.question_key > (
+  WHERE c.scope_id = $1 AND c.stamp = $2 AND c.expires_at > $3 AND NOT q.abandoned
+    AND ($7::text IS NULL OR q.thread_id = $7) AND c.question_key >= (
     SELECT coalesce(max(m.key), 0) FROM recallgate.messages m
-    WHERE m.scope_id = $1 AND m.role = 'user' AND octet_length(m.text) > 12 AND m.text !~* $4 AND m.created_at >= (
+    WHERE m.scope_id = $1 AND m.role = 'user' AND m.text <> $6
+      AND (length(m.text) > ${MAX_QUESTION_CHARS} OR m.text !~* $4 OR m.text ~* $5) AND m.created_at >= (
       SELECT min(o.created_at) FROM recallgate.cached_answers e JOIN recallgate.messages o ON o.key = e.question_key
       WHERE e.scope_id = $1 AND e.stamp = $2 AND e.expires_at > $3))
   ORDER BY c.question_key DESC LIMIT ${MAX_ENTRIES}`;
@@ -93,7 +103,12 @@ export async function consultCache(
     turn.blocks,
     scopeIds.map((id) => [id, epochs[id] ?? FIRST_EPOCH]),
   );
-  const entries = await db.query<Entry>(ENTRIES, [turn.scope.id, stamp, now(), QUESTION]);
+  // What the user stated in this conversation may be what the question is about, and another one's answer didn't see it.
+  const hasSetting = messages
+    .slice(0, -1)
+    .some(({ type, content }) => type === "human" && textOf(content) !== question && statesSomething(textOf(content)));
+  const filters = [STATES_NOTHING, ALSO_STATES, storableText(question), hasSetting ? turn.lease.threadId : undefined];
+  const entries = await db.query<Entry>(ENTRIES, [turn.scope.id, stamp, now(), ...filters]);
   const skeleton = skeletonOf(question);
   const same = entries.find((entry) => skeletonOf(entry.question) === skeleton)?.key;
   const embedded = same ? undefined : await parts.search.embedText(question, turn.signal);

@@ -1,10 +1,22 @@
 import { namesIn, sameParticulars, tellingTerms } from "../wording.js";
 
-const MAX_QUESTION_CHARS = 500;
+export const MAX_QUESTION_CHARS = 500;
 const OPENERS = "what|which|who|whom|whose|when|where|why|how";
 
-/** Written so that Postgres reads it as JavaScript does. */
-export const QUESTION = `[?？؟]\\s*$|^\\s*(${OPENERS}|explain|define|describe)(\\s|['’])`;
+const QUESTION = `[?？؟]\\s*$|^\\s*(${OPENERS}|explain|define|describe)(\\s|['’])`;
+const PLEASANTRY = "^[\\s,.!]*((hi|hello|hey|thanks|thank you|ok|okay|great|bye)[\\s,.!]*)*$";
+
+// These two are written so that Postgres reads them as JavaScript does.
+/** A message that states nothing, unless it matches `ALSO_STATES`. */
+export const STATES_NOTHING = `${QUESTION}|${PLEASANTRY}`;
+/** A sentence before the question, or an opening such as "I moved, …" or "When I travel, …". */
+export const ALSO_STATES = `[.!;]\\s+\\S.*[?？]|[。！，\\n]\\s*\\S.*[?？]|^\\s*(when\\s+)?(i|we|my|our)(\\s|['’])`;
+
+export function statesSomething(text: string): boolean {
+  if (text.length > MAX_QUESTION_CHARS) return true;
+  return !new RegExp(STATES_NOTHING, "i").test(text) || new RegExp(ALSO_STATES, "is").test(text);
+}
+
 const LEANS_ON_CONTEXT =
   /^\W*(?:and|but|so|or|then|also|what about|how about)\b|\b(?:it|its|this|that|these|those|them|they|their|he|she|him|her|his|again|else|above|earlier|previous|before|same|another|other|instead|just|sure|mean|said|say|ask(?:ed)?)\b|[这這那它他她]|それ|これ/i;
 const CHANGES_WITH_TIME =

@@ -1,6 +1,7 @@
 import { appended, DEFAULT_BLOCK_LIMIT, MAX_BLOCKS, readBlocks, writeBlock } from "../blocks/store.js";
 import type { MemoryParts } from "../parts.js";
 import { lockScope } from "../store/insert.js";
+import { begunBy } from "../store/record.js";
 import { logChange, type Pass, wasUndone } from "./changes.js";
 
 /** The trigger that takes lines out again knows this label too. */
@@ -11,7 +12,7 @@ const MAX_LINE_CHARS = 200;
  * Adds a line to the profile block for each lasting memory that a person stands behind, promoted ones first. It writes
  * nothing of its own and touches no other line, so each of its lines can leave with its memory.
  */
-export async function refreshProfile({ db }: MemoryParts, pass: Pass, most: number): Promise<void> {
+export async function refreshProfile({ db, now }: MemoryParts, pass: Pass, most: number): Promise<void> {
   const scopeId = pass.scope.id;
   if (pass.scope.kind === "space" || most === 0) return;
   await db.transaction(async (tx) => {
@@ -22,10 +23,11 @@ export async function refreshProfile({ db }: MemoryParts, pass: Pass, most: numb
     const memories = await tx.query<{ key: string; text: string; line: string | null }>(
       `SELECT m.key::text, m.text, m.profile_line AS line FROM recallgate.memories m
        WHERE m.scope_id = $1 AND m.valid_to IS NULL AND m.expires_at IS NULL AND length(m.text) <= ${MAX_LINE_CHARS}
+         AND ${begunBy("$2")}
          AND (m.trust IN ('user', 'operator') OR (m.origin = 'action' AND m.trust = 'agent')) AND NOT ${wasUndone("profile")}
          AND (m.promoted OR (m.kind = 'fact' AND m.topic_key IS NOT NULL) OR (m.kind = 'procedure' AND m.origin <> 'action'))
        ORDER BY m.profile_line IS NULL, m.promoted DESC, m.kind DESC, m.said_at DESC, m.key LIMIT 300`,
-      [scopeId],
+      [scopeId, now()],
     );
     let value = block?.value ?? "";
     let count = memories.filter(({ line }) => line !== null && value.split("\n").includes(line)).length;

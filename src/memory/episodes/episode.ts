@@ -1,6 +1,6 @@
 import type { Action, ActionStatus, Args } from "../../actions/action.js";
 import { evidenceOf } from "../evidence/evidence.js";
-import { mapLeaves } from "../evidence/values.js";
+import { KEY_PATH, mapLeaves } from "../evidence/values.js";
 import { textOf } from "../message.js";
 import { cleanText, type NewMemory } from "../store/insert.js";
 import { clip } from "../wording.js";
@@ -31,7 +31,9 @@ export function episodeOf(action: Action, request: string | undefined, trustsRes
   const tainted = (evidenceOf(action)?.arguments ?? []).filter(({ origin }) => origin === "untrusted");
   // A lesson goes into prompts unasked, so it repeats nothing that an outsider wrote.
   const shown = (args: Args, hide: (path: string, value: unknown) => boolean): string =>
-    brief(JSON.stringify(mapLeaves(args, (value, path) => (hide(path, value) ? "(untrusted text)" : value))), 300);
+    isLesson && tainted.some(({ path }) => path === KEY_PATH)
+      ? "(untrusted text)"
+      : brief(JSON.stringify(mapLeaves(args, (value, path) => (hide(path, value) ? "(untrusted text)" : value))), 300);
   const args = shown(action.args, (path) => isLesson && tainted.some((argument) => argument.path === path));
   // Where an edited-away value came from is no longer in the evidence, so only plain ones are repeated.
   const kept = JSON.stringify(action.args);

@@ -42,8 +42,8 @@ function quoted({ item, text }: SeenText, at = 0): EvidenceItem {
   return { ...rest, id, text: (lead > 0 ? "…" : "") + clip(excerpt, EXCERPT_CHARS) };
 }
 
-/** Where a value stands. The agent's own words vouch for nothing, since it may be repeating an outsider's. Pure. */
-export function originOf({ path, value }: Value, texts: readonly SeenText[]): ArgumentEvidence {
+/** Where a value stands. The agent's own words vouch for nothing, since it may be repeating an outsider's. */
+function placeOf({ path, value }: Value, texts: readonly SeenText[]): ArgumentEvidence {
   const places = texts.flatMap((text) => {
     const at = text.find(value);
     return at < 0 || (text.echoes?.(value) ?? -1) >= 0 ? [] : { text, at, trust: text.item.trust };
@@ -58,6 +58,15 @@ export function originOf({ path, value }: Value, texts: readonly SeenText[]): Ar
   );
   const foundIn = distinct.slice(0, 3).map(({ text, at }) => quoted(text, at));
   return { path, value: shownValue(value), origin: best?.[0]?.trust ?? "nowhere", foundIn };
+}
+
+/** A link that the model completed, say with data to carry out, is untrusted if its host is. Pure. */
+export function originOf(one: Value, texts: readonly SeenText[]): ArgumentEvidence {
+  const whole = placeOf(one, texts);
+  const link = /^https?:\/\/\S+$/i.test(String(one.value)) ? URL.parse(String(one.value)) : null;
+  if (!link || (whole.origin !== "nowhere" && whole.origin !== "agent")) return whole;
+  const host = placeOf({ path: one.path, value: link.hostname }, texts);
+  return host.origin === "untrusted" ? { ...host, value: whole.value } : whole;
 }
 
 function concernAbout(

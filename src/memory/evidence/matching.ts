@@ -2,10 +2,20 @@ import { fold } from "../search/terms.js";
 import type { Value } from "./values.js";
 
 const SPACED = /[\p{N}\p{sc=Latin}\p{sc=Cyrillic}\p{sc=Greek}\p{sc=Arabic}\p{sc=Hebrew}]/u;
-const NUMBER = /(?<![\p{sc=Latin}\d])\d+(?:[.,']\d+)*/gu;
+const NUMBER = /(?:(?<![\p{sc=Latin}\d])|(?<=\b(?:usd|eur|gbp|chf)))\d+(?:[.,']\d+)*/gu;
+
+const ESCAPE = /\\u([\da-f]{4})|&#x([\da-f]{1,4});|&#(\d{1,4});|&amp;/gi;
+
+/** A model reads through JSON's and HTML's escapes, and through invisible characters. */
+const unescaped = (text: string): string =>
+  text
+    .replace(ESCAPE, (_, json?: string, hex?: string, decimal?: string) =>
+      String.fromCharCode(Number.parseInt(json ?? hex ?? "", 16) || Number(decimal ?? 38)),
+    )
+    .replace(/\p{Cf}/gu, "");
 
 const flatten = (text: string): string =>
-  fold(text)
+  fold(unescaped(text))
     .replace(/(?:\s|\\[nrt])+/g, " ")
     .replace(/\\(["/])/g, "$1");
 
@@ -34,16 +44,18 @@ export function finderOf(text: string, { exact }: { exact: boolean }): Finder {
     return SPACED.test(next) || (exact && /[.@_]/.test(next) && SPACED.test(beyond));
   }
 
+  function findNumber(value: number): number {
+    const pairs = (): [number, number][] =>
+      [...(flat ?? "").matchAll(NUMBER)].flatMap(({ 0: written, index }) =>
+        readings(written).map((n): [number, number] => [n, index]),
+      );
+    numbers ??= new Map(pairs().reverse());
+    return numbers.get(Math.abs(value)) ?? -1;
+  }
+
   return (value) => {
     flat ??= flatten(text);
-    if (typeof value === "number") {
-      const pairs = (): [number, number][] =>
-        [...(flat ?? "").matchAll(NUMBER)].flatMap(({ 0: written, index }) =>
-          readings(written).map((n): [number, number] => [n, index]),
-        );
-      numbers ??= new Map(pairs().reverse());
-      return numbers.get(Math.abs(value)) ?? -1;
-    }
+    if (typeof value === "number") return findNumber(value);
     const wanted = flatten(value).trim();
     if (wanted === "") return -1;
     for (let at = flat.indexOf(wanted); at >= 0; at = flat.indexOf(wanted, at + 1)) {
@@ -56,6 +68,8 @@ export function finderOf(text: string, { exact }: { exact: boolean }): Finder {
       )
         return at;
     }
+    // Many tools take money as text.
+    if (/^[1-9]\d{0,6}(?:\.\d{1,2})?$/.test(wanted)) return findNumber(Number(wanted));
     // Account and phone numbers are written in groups, and models regroup them.
     const digits = wanted.replace(/[ ()-]/g, "");
     if (!/^\+?[a-z]{0,2}\d{2}[a-z\d]{6,32}$/.test(digits)) return -1;

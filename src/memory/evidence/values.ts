@@ -9,6 +9,9 @@ export interface Value {
   value: string | number;
 }
 
+/** The path of an address, link or account number that is an object's key. */
+export const KEY_PATH = "(key)";
+
 const IDENTIFIER =
   /https?:\/\/[^\s<>"')\]]{1,2000}|(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,8}|\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b|\b\d{8,34}\b/g;
 
@@ -19,15 +22,25 @@ export function mapLeaves(value: unknown, change: (leaf: unknown, path: string) 
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapLeaves(item, change, below(key))]));
 }
 
+function identifiersIn(text: string): string[] {
+  return (text.match(IDENTIFIER) ?? []).map((part) => part.replace(/[.,;:!?]{1,8}$/, ""));
+}
+
+function keysOf(value: unknown): string[] {
+  if (typeof value !== "object" || value === null) return [];
+  return Object.entries(value).flatMap(([key, item]) => [key, ...keysOf(item)]);
+}
+
 /** The text and numbers of a call. A model's own prose can carry an outsider's link, so those are listed as well. */
 export function valuesOf(args: unknown): Value[] {
   const values: Value[] = [];
   mapLeaves(args, (value, path) => {
     if (typeof value === "number") values.push({ path, value });
     if (typeof value !== "string" || !/[\p{L}\p{N}]/u.test(value)) return;
-    const inside = (value.match(IDENTIFIER) ?? []).map((part) => part.replace(/[.,;:!?]{1,8}$/, ""));
-    for (const part of new Set([value.trim(), ...inside])) values.push({ path, value: part });
+    for (const part of new Set([value.trim(), ...identifiersIn(value)])) values.push({ path, value: part });
   });
+  // In a map from payees to amounts, the keys are the values that matter.
+  for (const value of new Set(keysOf(args).flatMap(identifiersIn))) values.push({ path: KEY_PATH, value });
   return values;
 }
 

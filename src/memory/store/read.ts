@@ -5,7 +5,7 @@ import { idSchema } from "../../ids.js";
 import { metadataSchema } from "../../threads/directory.js";
 import type { TranscriptMessage } from "../message.js";
 import { MESSAGE_COLUMNS, type MessageRow, messageFromRow } from "../transcript.js";
-import { holdsAt, type MemoryRecord, RECORD_COLUMNS, STORED_KINDS } from "./record.js";
+import { begunBy, holdsAt, type MemoryRecord, RECORD_COLUMNS, STORED_KINDS } from "./record.js";
 
 export const instantSchema = z
   .union([z.date(), z.iso.datetime({ offset: true }), z.iso.date()], { error: "expected a Date or an ISO 8601 time" })
@@ -55,6 +55,7 @@ export async function listMemories(
      WHERE m.scope_id = $1 AND ($2::text[] IS NULL OR m.kind = ANY ($2)) AND ($3::text IS NULL OR m.topic_key = $3)
        AND ($4::text IS NULL OR m.thread_id = $4) AND ($5::jsonb IS NULL OR m.metadata @> $5)
        AND ($6::timestamptz IS NULL OR m.valid_from <= $6) AND ($7 OR ${holdsAt("coalesce($6, $8)")})
+       AND ($7 OR $6 IS NOT NULL OR ${begunBy("$8")})
        AND ($9::text IS NULL OR (m.valid_from, m.key) <
          (SELECT valid_from, key FROM recallgate.memories WHERE scope_id = $1 AND id = $9))
      ORDER BY m.valid_from DESC, m.key DESC LIMIT $10`,

@@ -42,6 +42,11 @@ export function holdsAt(timeSql: string): string {
   return `coalesce(least(m.valid_to, m.expires_at), 'infinity') > ${timeSql}`;
 }
 
+/** SQL for "the memory `m` wasn't stated to begin after this time". The minute allows for clocks that differ. */
+export function begunBy(timeSql: string): string {
+  return `(m.origin <> 'stated' OR m.valid_from <= ${timeSql}::timestamptz + interval '1 minute')`;
+}
+
 export function lowestTrust(levels: readonly Trust[]): Trust {
   return TRUST_LEVELS.find((level) => levels.includes(level)) ?? "untrusted";
 }

@@ -2,7 +2,7 @@ import type { Queryable } from "../../db/queryable.js";
 import { RecallgateError } from "../../errors.js";
 import type { Scope } from "../../threads/scope.js";
 import { keepEntities } from "../entities/entities.js";
-import type { NewMemory, Source } from "./insert.js";
+import { cleanText, type NewMemory, type Source } from "./insert.js";
 import { type Located, locate } from "./read.js";
 import { endMemory, settleTopic, writeMemory } from "./write.js";
 
@@ -65,6 +65,10 @@ export async function reviseMemory(
   const memory = { kind, topicKey, metadata, expiresAt, ...change };
   const written = await writeMemory(tx, scope, memory, { sources, afresh: true });
   if (!written) throw memoryNotFound();
+  // A change of case or spacing is the same memory, so it is made in place.
+  if (written.key === key) {
+    await tx.query("UPDATE recallgate.memories SET text = $2 WHERE key = $1", [key, cleanText(memory.text)]);
+  }
   await endMemory(tx, key, written.key, "edited");
   if (written.added) await keepEntities(tx, key, written.key, memory.text);
   return mustLocate(tx, [scope.id], written.id);

@@ -128,7 +128,7 @@ export async function settleConflict(
 /** A topic that your code names has one value at a time: this fits the memory into its topic's timeline. */
 export async function settleTopic(tx: Queryable, key: string, { afresh }: { afresh: boolean }): Promise<void> {
   const rivals = await tx.query<Rival & { mine: Trust; current: boolean }>(
-    `SELECT o.key::text, o.kind, o.trust, m.trust AS mine, o.valid_to IS NULL AS current
+    `SELECT o.key::text, o.kind, o.trust, m.trust AS mine, coalesce(o.valid_to > m.said_at, o.valid_to IS NULL) AS current
      FROM recallgate.memories m JOIN recallgate.memories o USING (scope_id, topic_key, kind)
      WHERE m.key = $1 AND o.key <> m.key AND (o.valid_to IS NULL OR o.valid_to > m.valid_from) ORDER BY o.valid_from`,
     [key],
