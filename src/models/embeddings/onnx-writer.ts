@@ -31,8 +31,6 @@ function attribute(name: string, value: number): Buffer {
   return nested(5, text(1, name), ...typed);
 }
 
-export type OnnxGraph = ReturnType<typeof createOnnxGraph>;
-
 /** Each call adds to the graph and returns the name of the value that it made. */
 export function createOnnxGraph() {
   const parts: Buffer[] = [];
