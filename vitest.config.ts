@@ -5,8 +5,6 @@ import { defineConfig } from "vitest/config";
 const OWN_PROCESS = ["test/telemetry/**/*.test.ts", "test/server/use-stream.test.ts"];
 
 const test = {
-  // Two cores get two workers, and more than six would each hold an embedded database in memory for little gain.
-  maxWorkers: Math.min(availableParallelism(), 6),
   testTimeout: 60_000,
   hookTimeout: 120_000,
   // Optimizing all of the embedded Postgres takes longer than most tests use it.
@@ -16,6 +14,8 @@ const test = {
 export default defineConfig({
   test: {
     globalSetup: ["test/support/built.ts"],
+    // Two cores get two workers, and more than six would each hold an embedded database in memory for little gain.
+    maxWorkers: Math.min(availableParallelism(), 6),
     projects: [
       // Loading the libraries and compiling Postgres cost more than most files' tests, so a worker does it once.
       { test: { ...test, name: "shared", include: ["test/**/*.test.ts"], exclude: OWN_PROCESS, isolate: false } },
