@@ -146,6 +146,8 @@ describe("every route", () => {
       expect((await request(clientOf(server.url, ""), at, data)).status, at).toBe(401);
       const { responses } = paths[at.split(" ")[1]][at.split(" ")[0].toLowerCase()];
       for (const role of ROLES) {
+        // Who is let in doesn't depend on the database, so the embedded pass runs each route once.
+        if (!process.env.TEST_DATABASE_URL && roles.includes(role) && role !== "admin") continue;
         const { status, body } = await request(await data.as(role), at, data);
         if (!roles.includes(role)) {
           expect(body, `${at} as ${role}`).toMatchObject({ status: 403, code: "forbidden" });

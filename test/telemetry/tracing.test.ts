@@ -202,6 +202,22 @@ test("metrics count compactions, searches, pending and unknown actions, and queu
   expect(points.some(({ value }) => value > 0)).toBe(true);
 });
 
+test("a write has one span, whether it comes from code or from the agent's tool", async () => {
+  const gate = await world.open({ policy: { remember: "allow" } });
+  const chat = thread(gate);
+  const { id } = await chat.memory.remember("Keeps bees");
+  await chat.memory.forget(id);
+  world.server.script([{ toolCalls: [{ name: "remember", args: { text: "Lives in Lyon" } }] }, "Noted."]);
+  await chat.send("Lives in Lyon");
+  const [kept] = await chat.memory.list();
+  await gate.close();
+
+  expect(otlp.named("upsert_memory")).toMatchObject([{ attributes: { "gen_ai.memory.record.id": id } }]);
+  expect(otlp.named("delete_memory")).toMatchObject([{ attributes: { "recallgate.memory.method": "forget" } }]);
+  expect(otlp.named("update_memory")).toMatchObject([{ attributes: { "gen_ai.memory.record.id": kept.id } }]);
+  expect(otlp.parentOf(otlp.named("update_memory")[0]).name).toBe("execute_tool remember");
+});
+
 test("background jobs have traces of their own, with their embedding calls", async ({ skip }) => {
   if (!world.db.hasVector) skip();
   const vector = () => [1, 0, 0];
