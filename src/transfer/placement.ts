@@ -33,7 +33,7 @@ function partingPoint(thread: readonly Said[], messages: readonly Chained[]): Ch
 }
 
 /**
- * Finds each conversation's thread. One with no id of its own is known by its words: it goes where the same words went
+ * Finds each conversation's thread. One with no id of its own is known by its title and words: it goes where they went
  * before, so a file that has grown adds only its end, and two that merely start alike stay apart.
  */
 export async function placeConversations(
@@ -53,9 +53,13 @@ export async function placeConversations(
       [threadId, count],
     );
 
-  async function byWords(start: string | undefined, messages: readonly Chained[]): Promise<string> {
+  async function byWords(
+    start: string | undefined,
+    { title }: Conversation,
+    messages: readonly Chained[],
+  ): Promise<string> {
     const opening = messages.find(({ role }) => role === "user") ?? messages[0];
-    let threadId = start ?? ownThreadId(scope, "import", opening?.madeId ?? "");
+    let threadId = start ?? ownThreadId(scope, "import", `${opening?.madeId ?? ""}${title ?? ""}`);
     for (;;) {
       const parting =
         partingPoint(inBatch.get(threadId) ?? [], messages) ??
@@ -76,7 +80,7 @@ export async function placeConversations(
   const placed = new Map<Conversation, string>();
   for (const [conversation, messages] of conversations) {
     const own = conversation.name === undefined ? undefined : named.get(conversation.name);
-    placed.set(conversation, own && !conversation.nameRepeats ? own : await byWords(own, messages));
+    placed.set(conversation, own && !conversation.nameRepeats ? own : await byWords(own, conversation, messages));
   }
   return placed;
 }

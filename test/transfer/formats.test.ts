@@ -93,6 +93,22 @@ describe("each format is detected, keeps roles and tool calls, and adds nothing 
     });
   });
 
+  it("ChatGPT's times are seconds, however small", async () => {
+    const message = { author: { role: "user" }, create_time: 100, content: { parts: [ASK] } };
+    const { messages } = await bring(await world.open(), [{ current_node: "a", mapping: { a: { message } } }]);
+    expect(messages).toMatchObject([{ content: ASK, createdAt: new Date(100_000) }]);
+  });
+
+  it("Claude's text counts where its parts are empty", async () => {
+    const chat_messages = [{ sender: "human", text: ASK, content: [{ type: "text", text: "" }] }];
+    expect((await bring(await world.open(), [{ chat_messages }])).messages).toMatchObject([{ content: ASK }]);
+  });
+
+  it("Letta's blocks that no agent has are reported", async () => {
+    const { report } = await bring(await world.open(), { ...LETTA, agents: [] });
+    expect(reasons(report)).toEqual({ "blocks that belong to no agent": 1 });
+  });
+
   it("Letta's blocks come too, and never overwrite one", async () => {
     const gate = await world.open();
     const { memory, userId } = await bring(gate, LETTA);

@@ -88,6 +88,14 @@ describe("an import", () => {
     );
   });
 
+  it("keeps apart conversations with different titles, even if one says only what the other starts with", async () => {
+    const gate = await world.open();
+    const file = [said("Hi", "Hello"), said("Hi")].map((chat_messages, n) => ({ name: `Chat ${n}`, chat_messages }));
+    const { report, userId } = await bring(gate, file);
+    expect(report).toMatchObject({ threads: 2, messages: 3, duplicates: 0 });
+    expect((await bring(gate, file, { userId })).report).toMatchObject({ threads: 0, messages: 0, duplicates: 3 });
+  });
+
   it("sorts a log's lines into the threads that they name, and keeps messages that share an id", async () => {
     const log = ["a1", "b1", "a2"].map((content) => ({
       session_id: `log-${content[0]}`,

@@ -2,7 +2,7 @@ import { RecallgateError } from "../../errors.js";
 import { type Fields, fieldsOf, firstText, listOf } from "./fields.js";
 import type { Conversation, ImportedMessage, Item, Reading } from "./items.js";
 import { roleOf } from "./message.js";
-import { readTime } from "./time.js";
+import { readSeconds } from "./time.js";
 
 /** The leaf that was written last, for an export that doesn't say which was on the screen. */
 function newestLeaf(nodes: Map<string, Fields>): string | undefined {
@@ -42,7 +42,7 @@ export function* readChatGpt(value: Fields, place: string, reading: Reading): Ge
   const conversation: Conversation = {
     name: firstText(value.conversation_id, value.id),
     title: firstText(value.title),
-    createdAt: readTime(value.create_time, place, reading),
+    createdAt: readSeconds(value.create_time, place, reading),
   };
   const nodes = new Map(Object.entries(fieldsOf(value.mapping)).map(([id, node]) => [id, fieldsOf(node)]));
   const branch = branchOf(nodes, value.current_node, place, reading).filter((id) => nodes.get(id)?.message);
@@ -61,7 +61,7 @@ export function* readChatGpt(value: Fields, place: string, reading: Reading): Ge
     else if (/thoughts|reasoning/.test(String(content.content_type))) skip("a model's reasoning");
     else if (text === "") skip("messages with no text");
     else {
-      const createdAt = readTime(fields.create_time, `${place}, message ${id.slice(0, 40)}`, reading);
+      const createdAt = readSeconds(fields.create_time, `${place}, message ${id.slice(0, 40)}`, reading);
       const message: ImportedMessage = { id, role, name: firstText(author.name), content: text, createdAt };
       // A call is a message to a tool, and the tool's next message is its result.
       const recipient = firstText(fields.recipient) ?? "all";

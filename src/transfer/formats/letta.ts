@@ -43,6 +43,7 @@ export function* readLetta(
   // The first version of the format is one agent, with its blocks in `core_memory`.
   const agents = "agents" in file ? listOf(file.agents).map(fieldsOf) : [file];
   const blocks = listOf(file.blocks ?? file.core_memory).map(fieldsOf);
+  const unused = new Set(blocks);
   for (const [number, agent] of agents.entries()) {
     const conversation = conversationOf({ title: firstText(agent.name) });
     const ofAgent = `${place}, agent ${number + 1}`;
@@ -68,7 +69,9 @@ export function* readLetta(
     // Several agents each have a "persona", so theirs stay with their threads.
     const where = agents.length > 1 && speaks ? conversation : undefined;
     for (const block of [...own, ...listOf(agent.memory_blocks).map(fieldsOf)]) {
+      unused.delete(block);
       yield { conversation: where, block: blockOf(block), place: ofAgent };
     }
   }
+  reading.tally.skip("blocks that belong to no agent", place, unused.size);
 }

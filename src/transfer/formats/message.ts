@@ -118,7 +118,7 @@ export function readMessage(given: unknown, place: string, reading: Reading): Im
   const calls = role === "assistant" ? callsOf(fields, extra) : [];
   if (calls.length === 0 && !CONTENT_KEYS.some((key) => key in fields)) return skip("messages with no content field");
   const content = CONTENT_KEYS.map((key) => fields[key]).find(
-    (one) => (Array.isArray(one) ? one.length : one) || one === 0,
+    (one) => (Array.isArray(one) ? one.some((part) => fieldsOf(part).text !== "") : one) || one === 0,
   );
   const time = TIME_KEYS.map((key) => fields[key] ?? extra[key]).find((one) => one !== undefined && one !== null);
   const createdAt = readTime(time, place, reading);

@@ -70,3 +70,9 @@ export function readTime(given: unknown, place: string, reading: Reading): Date 
     "Write it like 2026-03-01T09:30:00Z, or as seconds or milliseconds since 1970.",
   );
 }
+
+/** For a format that counts seconds, where a small number is not ambiguous. */
+export function readSeconds(given: unknown, place: string, reading: Reading): Date | undefined {
+  const isSmall = typeof given === "number" && given > 0 && given < LEAST_EPOCH;
+  return isSmall ? new Date(given * 1000) : readTime(given, place, reading);
+}
