@@ -2,8 +2,7 @@ import { z } from "zod";
 import { resultMessageId } from "../actions/results.js";
 import type { Queryable } from "../db/queryable.js";
 import { indexTerms } from "../memory/search/terms.js";
-
-export const ERASED = "[erased]";
+import { ERASED, tracesOf } from "./traces.js";
 
 /** What is being erased from a scope. Its messages must still be stored when their quotations are looked for. */
 export interface Originals {
@@ -18,24 +17,8 @@ export interface Quotation {
   mend(text: string): string;
 }
 
-/** Anything shorter is too likely to be the reply's own words. */
-const SHORTEST_PASSAGE = 12;
-const MOST_PASSAGES = 1000;
 /** Recall shows a message with this many of its neighbours. */
 const NEIGHBOURS = 2;
-
-/** The sentences of a text, without their closing marks. */
-function passagesOf(text: string): string[] {
-  const sentences = text.split(/[.!?](?:\s+|$)|[。！？\n]/).map((sentence) => sentence.trim());
-  return [...new Set(sentences)].filter(({ length }) => length >= SHORTEST_PASSAGE).slice(0, MOST_PASSAGES);
-}
-
-function without(key: string, original: string): Quotation {
-  return {
-    key,
-    mend: (text) => passagesOf(original).reduce((rest, passage) => rest.replaceAll(passage, ERASED), text),
-  };
-}
 
 const RECALLED = `
   WITH refs AS MATERIALIZED (
@@ -43,29 +26,30 @@ const RECALLED = `
       json_to_recordset(reply.given->'recalled') AS r (id text, kind text, "threadId" text)
     WHERE reply.scope_id = $1 AND reply.given IS NOT NULL AND reply.thread_id <> ALL ($2)
   )
-  SELECT refs.key::text, o.text FROM refs
+  SELECT refs.key::text, o.text, o.role FROM refs
     JOIN recallgate.messages hit ON hit.thread_id = refs."threadId" AND hit.id = refs.id
     JOIN recallgate.messages o ON o.thread_id = hit.thread_id AND o.seq BETWEEN hit.seq - $7 AND hit.seq + $7
   WHERE refs.kind = 'message' AND refs."threadId" = ANY ($2 || $3::text[])
-    AND o.role <> 'assistant' AND (o.thread_id = ANY ($2) OR o.key = ANY ($4))
-  UNION SELECT refs.key::text, m.text FROM refs JOIN unnest($5::text[], $6::text[]) m (id, text) USING (id)
+    AND (o.thread_id = ANY ($2) OR o.key = ANY ($4))
+  UNION SELECT refs.key::text, m.text, 'memory' FROM refs JOIN unnest($5::text[], $6::text[]) m (id, text) USING (id)
   WHERE refs.kind <> 'message'`;
 
 /** The agent's replies that were shown an original, by recall or in their window, and so may repeat it. */
 async function inReplies(tx: Queryable, scopeId: string, originals: Originals): Promise<Quotation[]> {
   const { threadIds, messages, memories } = originals;
-  const recalled = await tx.query<{ key: string; text: string }>(RECALLED, [
+  const recalled = await tx.query<{ key: string; text: string; role: string }>(RECALLED, [
     ...[scopeId, threadIds, messages.map(({ threadId }) => threadId), messages.map(({ key }) => key)],
     ...[memories.map(({ id }) => id), memories.map(({ text }) => text), NEIGHBOURS],
   ]);
-  const found = recalled.map(({ key, text }) => without(key, text));
-  for (const { threadId, seq, text } of messages.filter(({ role }) => role !== "assistant")) {
+  const found = recalled.map((row): Quotation => ({ key: row.key, mend: tracesOf(row).removeFrom }));
+  for (const message of messages) {
+    const { needles, removeFrom } = tracesOf(message);
     const later = await tx.query<{ key: string }>(
       `SELECT key::text FROM recallgate.messages WHERE thread_id = $1 AND seq > $2 AND given IS NOT NULL
-         AND EXISTS (SELECT FROM unnest($3::text[]) passage WHERE strpos(text, passage) > 0)`,
-      [threadId, seq, passagesOf(text)],
+         AND EXISTS (SELECT FROM unnest($3::text[]) needle WHERE strpos(lower(text), lower(needle)) > 0)`,
+      [message.threadId, message.seq, needles],
     );
-    found.push(...later.map(({ key }) => without(key, text)));
+    found.push(...later.map(({ key }) => ({ key, mend: removeFrom })));
   }
   return found;
 }

@@ -11,7 +11,7 @@ describe("forgetting a message", () => {
   it("takes it from every table, and the thread shows the rest at once without a model call", async () => {
     const gate = await world.open();
     const [chat, secret] = [thread(gate), marker()];
-    world.server.script(["Hello.", "Noted.", "Goodbye."]);
+    world.server.script(["Hello.", `Noted, ${secret}.`, "Goodbye."]);
     for (const text of ["Hi", `My code is ${secret}`, "Bye"]) await chat.send(text);
     const { id } = (await chat.transcript())[2];
     await world.db.query("ANALYZE recallgate.messages");
@@ -21,7 +21,7 @@ describe("forgetting a message", () => {
     expect(receipt).toMatchObject({ messages: 1, checkpoints: 3, threads: 0 });
     expect(await findEverywhere(world.db, secret)).toEqual([]);
     expect(await world.db.query("SELECT attname FROM pg_stats s WHERE s::text ILIKE $1", [`%${secret}%`])).toEqual([]);
-    const rest = ["Hi", "Hello.", "Noted.", "Bye", "Goodbye."];
+    const rest = ["Hi", "Hello.", "Noted, [erased].", "Bye", "Goodbye."];
     expect(texts(await chat.transcript())).toEqual(rest);
     expect(texts((await stateOf(gate, chat)).values.messages)).toEqual(rest);
     expect(world.server.requests).toHaveLength(3);
@@ -154,6 +154,20 @@ describe.each([
     expect(await findEverywhere(world.db, secret)).toEqual([]);
     expect((await first.memory.blocks.get("profile")).value).toBe("Likes tea");
     expect(lastText((await stateOf(gate, second)).values)).toBe("You said “[erased]”, on Monday.");
+  });
+
+  it("reaches a reply that put a code from it in other words, whoever had said it", async () => {
+    const gate = await world.open();
+    const [first, secret] = [thread(gate), marker()];
+    const second = thread(gate, { userId: first.userId });
+    await first.memory.addMessages(first.id, [{ id: "s", role: "assistant", content: `Your locker is ${secret}` }]);
+    world.server.script([`Try ${secret.toLowerCase()}, on floor 2.`]);
+    await second.send("Which locker?");
+
+    expect(await erase(first, "s")).toMatchObject({ quotations: 1 });
+
+    expect(await findEverywhere(world.db, secret)).toEqual([]);
+    expect(texts(await second.transcript())).toEqual(["Which locker?", "Try [erased], on floor 2."]);
   });
 
   it("lets a turn in the quoting thread finish, and cleans that thread right after", async () => {

@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { scriptedModel } from "../../src/testing/index.js";
 import { lastText, refundTool, thread } from "../support/gate.js";
 import { say, useServer } from "../support/server.js";
+import { bring } from "../transfer/samples.js";
 import { call, everyFeature, writeEverywhere } from "./everything.js";
 import { findEverywhere, marker } from "./scan.js";
 
@@ -44,8 +45,9 @@ describe("erasing a user", () => {
   });
 
   it("with 250 facts leaves none, and counts them", async () => {
-    const { memory } = thread(await world.open());
-    for (let n = 0; n < 250; n++) await memory.remember(`Fact number ${n}`);
+    const results = Array.from({ length: 249 }, (_, n) => ({ memory: `Fact number ${n}` }));
+    const { memory } = await bring(await world.open(), { results });
+    await memory.remember("One more fact");
     expect(await memory.erase()).toMatchObject({ memories: 250, threads: 0 });
     expect([await memory.list(), await memory.search("fact")]).toEqual([[], []]);
     expect((await memory.erase()).memories).toBe(0);

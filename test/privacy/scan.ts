@@ -1,17 +1,17 @@
 /** Where a text stands in the database: every column of every table of every schema is read, bytes included. */
 export async function findEverywhere(db, text) {
-  const columns = await db.query(
-    `SELECT format('%I.%I', n.nspname, c.relname) AS "table", quote_ident(a.attname) AS "column",
-       a.atttypid = 'bytea'::regtype AS bytes
+  // One pass over each table: a subquery for each column takes Postgres longer to plan than to run.
+  const tables = await db.query(
+    `SELECT format('SELECT unnest(ARRAY[%s]) AS place FROM %I.%I', string_agg(format(
+         'CASE WHEN bool_or(strpos(lower(%s), $1) > 0) THEN %L END',
+         format(CASE WHEN a.atttypid = 'bytea'::regtype THEN 'encode(%I, ''escape'')' ELSE '%I::text' END, a.attname),
+         format('%I.%I.%I', n.nspname, c.relname, a.attname)), ', '), n.nspname, c.relname) AS search
      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_attribute a ON a.attrelid = c.oid
-     WHERE c.relkind IN ('r', 'm') AND n.nspname !~ '^pg_|^information_schema$' AND a.attnum > 0 AND NOT a.attisdropped`,
+     WHERE c.relkind IN ('r', 'm') AND n.nspname !~ '^pg_|^information_schema$' AND a.attnum > 0 AND NOT a.attisdropped
+     GROUP BY n.nspname, c.relname`,
   );
-  const searches = columns.map(({ table, column, bytes }) => {
-    const value = bytes ? `encode(${column}, 'escape')` : `${column}::text`;
-    return `SELECT '${table}.${column}' AS place WHERE EXISTS (SELECT FROM ${table} WHERE strpos(lower(${value}), $1) > 0)`;
-  });
-  const found = await db.query(searches.join(" UNION ALL "), [text.toLowerCase()]);
-  return found.map(({ place }) => place.replace(/^recallgate\./, "")).sort();
+  const found = await db.query(tables.map(({ search }) => search).join(" UNION ALL "), [text.toLowerCase()]);
+  return found.flatMap(({ place }) => place?.replace(/^recallgate\./, "") ?? []).sort();
 }
 
 /** A word that no other test has written. */
