@@ -70,6 +70,14 @@ test.each([[[0, 1]], [[1, 0]]])(
   },
 );
 
+test("of messages that bear one time, the last decides, also when it repeats the first", async () => {
+  const memory = newUser(await open());
+  world.server.script(moves());
+  await say(memory, [OSLO.quote, LIMA.quote, `${OSLO.quote} again`], "2026-01-10");
+  await memory.extract();
+  expect(texts(await memory.list())).toEqual([OSLO.text]);
+});
+
 test("two things under one topic that can both be true are both current", async () => {
   const memory = newUser(await open());
   const work = (what) => ({ text: `The user can ${what}`, topic: "work", quote: `I ${what}` });

@@ -234,3 +234,11 @@ test("a fact that is given an expiry leaves the profile block, where it would ou
   await memory.remember("Is on leave", { expiresAt: new Date(Date.now() + 60_000) });
   expect(await memory.blocks.list()).toMatchObject([{ value: "" }]);
 });
+
+test("a page after a forgotten memory is an error, and not the end of the list", async () => {
+  const memory = newUser(await world.open());
+  await memory.remember("Likes tea");
+  const { id } = await memory.remember("Likes jazz");
+  await memory.forget(id);
+  await expect(memory.list({ after: id })).rejects.toMatchObject({ code: "not_found" });
+});

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Queryable } from "../../db/queryable.js";
 import { withoutNulls } from "../../db/rows.js";
+import { RecallgateError } from "../../errors.js";
 import { idSchema } from "../../ids.js";
 import { metadataSchema } from "../../threads/directory.js";
 import type { TranscriptMessage } from "../message.js";
@@ -61,6 +62,10 @@ export async function listMemories(
      ORDER BY m.valid_from DESC, m.key DESC LIMIT $10`,
     [scopeId, kinds, topicKey, threadId, metadata && JSON.stringify(metadata), asOf, history, now, after, limit],
   );
+  // An empty page would pass for the end of the list.
+  if (rows.length === 0 && after !== undefined && !(await locate(db, [scopeId], after))) {
+    throw new RecallgateError("not_found", "The memory that `after` names is gone.", "List again from the start.");
+  }
   return rows.map(withoutNulls);
 }
 

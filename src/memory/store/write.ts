@@ -118,7 +118,8 @@ export async function settleConflict(
 ): Promise<{ older: string; newer: string } | undefined> {
   const [older, newer] = await tx.query<Rival>(
     `SELECT m.key::text, m.kind, m.trust FROM recallgate.memories m
-     WHERE m.key = ANY ($1) AND m.end_reason IS DISTINCT FROM 'merged' ORDER BY coalesce(m.said_at, m.valid_from), m.key`,
+     WHERE m.key = ANY ($1) AND m.end_reason IS DISTINCT FROM 'merged' ORDER BY coalesce(m.said_at, m.valid_from),
+       (SELECT max(message_key) FROM recallgate.memory_sources WHERE memory_key = m.key), m.key`,
     [keys],
   );
   if (!older || !newer || !mayOverrule(newer, older)) return undefined;
