@@ -59,23 +59,3 @@ export async function quotesForgotten(db: Queryable, sources: readonly Source[])
   );
   return rows.length > 0;
 }
-
-/** Deletes now what would go with these messages anyway, and says what that was, so that copies can be looked for. */
-export async function dropDerived(
-  tx: Queryable,
-  scopeId: string,
-  { threadIds = [], messageKeys = [] }: { threadIds?: readonly string[]; messageKeys?: readonly string[] },
-): Promise<DeletedMemory[]> {
-  const touched = await tx.query<DeletedMemory & { key: string }>(
-    `WITH gone AS (
-       DELETE FROM recallgate.memory_sources s USING recallgate.messages x
-       WHERE x.key = s.message_key AND x.scope_id = $1 AND (x.thread_id = ANY ($2) OR x.key = ANY ($3)) RETURNING s.memory_key)
-     SELECT key::text, id, text FROM recallgate.memories WHERE key IN (SELECT memory_key FROM gone)`,
-    [scopeId, threadIds, messageKeys],
-  );
-  const left = await tx.query<{ key: string }>("SELECT key::text FROM recallgate.memories WHERE key = ANY ($1)", [
-    touched.map(({ key }) => key),
-  ]);
-  const kept = new Set(left.map(({ key }) => key));
-  return touched.filter(({ key }) => !kept.has(key)).map(({ id, text }) => ({ id, text }));
-}
