@@ -13,10 +13,13 @@ const UNSPACED_SCRIPTS = ["Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao"
   .join("");
 const UNSPACED = new RegExp(`[${UNSPACED_SCRIPTS}ー]+`, "gu");
 const STANDS_ALONE = /\p{sc=Han}|\p{sc=Hangul}/u;
+/** One letter with its vowel sign can be a whole word, such as "ปู" (crab), which no pair would match. */
+const SIGNED_LETTER = /[\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}](?<=\p{L})\p{M}{1,4}/gu;
 const TOKEN = /[\p{L}\p{N}][\p{L}\p{N}\p{M}]*(?:[-_./@:+][\p{L}\p{N}\p{M}]+){0,16}/gu;
 const JOINER = /[-_./@:+]/;
 /** Accents, and the vowel signs of Hebrew and Arabic. Other scripts' marks are part of the spelling. */
-const OPTIONAL_MARKS = /[\u0300-\u036f]|[\u0591-\u05bd]|[\u064b-\u065f]|[\u00ad\u0640]|[\u200b-\u200d]/g;
+const OPTIONAL_MARKS =
+  /[\u0300-\u036f]|[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7]|[\u064b-\u065f]|[\u00ad\u0640]|[\u200b-\u200d]/g;
 const PLAIN_LETTERS: Record<string, string> = {
   ß: "ss",
   æ: "ae",
@@ -33,6 +36,7 @@ const PLAIN_LETTERS: Record<string, string> = {
 export function fold(text: string): string {
   if (!/\P{ASCII}/u.test(text)) return text.toLowerCase();
   return text
+    .replace(/[™℠]/g, " ")
     .normalize("NFKD")
     .toLowerCase()
     .replace(OPTIONAL_MARKS, "")
@@ -101,7 +105,11 @@ export function countTerms(text: string): Map<string, number> {
  * Terms hold no quote or backslash, so they need no escaping.
  */
 export function indexTerms(text: string): string {
-  const terms = [...countTerms(text)];
+  const counts = countTerms(text);
+  if (/\P{ASCII}/u.test(text)) {
+    for (const [letter] of fold(text).matchAll(SIGNED_LETTER)) counts.set(letter, counts.get(letter) ?? 1);
+  }
+  const terms = [...counts];
   if (terms.length > 1000) terms.sort((a, b) => b[1] - a[1]);
   const entries = /[?？؟]/.test(text) ? [`'${ASKS}':1`] : [];
   let bytes = 0;
