@@ -1,7 +1,8 @@
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { createSearch } from "../../src/memory/search/search.js";
+import { openAiEmbedder } from "../../src/models/embeddings/openai.js";
 import { useGate } from "../support/gate.js";
-import { meaningOf, recordingLogger, synonyms, user } from "./support.js";
+import { embeddingServer, meaningOf, recordingLogger, synonyms, user } from "./support.js";
 
 const world = useGate();
 const HISTORY = ["My kitten sleeps all day", "The automobile needs tyres", "Lunch is at noon"];
@@ -88,6 +89,37 @@ describe("search by meaning", () => {
     await maya.say(...mine);
     await maya.embed();
     expect((await maya.texts("feline", { limit: 10 })).sort()).toEqual(mine);
+  });
+
+  it("fills the limit with vectors that point away from the query, last, and injects none of them", async () => {
+    const embeddings = synonyms();
+    const angles = { [HISTORY[0]]: 0.1, [HISTORY[1]]: 3, [HISTORY[2]]: 2, feline: 0 };
+    embeddings.embed = (text) => [Math.cos(angles[text] ?? text.length), Math.sin(angles[text] ?? text.length)];
+    const { maya } = await embedded({ embeddings });
+    expect(await maya.texts("feline")).toEqual([HISTORY[0], HISTORY[2], HISTORY[1]]);
+    expect(await maya.recall("feline")).toHaveLength(1);
+  });
+
+  it("embeds the rest when a server limits a batch and refuses one text, but blames no text if it refuses all", async () => {
+    let down = false;
+    const server = await embeddingServer(({ input }) => {
+      if (input.length > 4) return { status: 413, body: {} };
+      if (down || input.includes(HISTORY[0])) return { status: 400, body: {} };
+      return { body: { data: input.map((text) => ({ embedding: meaningOf(text) })) } };
+    });
+    onTestFinished(server.close);
+    const { gate, maya } = await embedded({ embeddings: false }, [...HISTORY, ..."abcdefgh"]);
+    const { db, settings } = gate.internals;
+    const embedder = openAiEmbedder({ model: "picky", baseUrl: server.url });
+    const parts = { db, embedder, options: settings.search, logger: recordingLogger(), now: () => new Date() };
+    const search = createSearch(parts);
+    const scope = await maya.scope();
+    await search.catchUp(scope.id);
+    expect(await search.search([scope], "vehicle")).toMatchObject([{ text: HISTORY[1] }]);
+    down = true;
+    await maya.say("See a physician");
+    await expect(search.catchUp(scope.id)).rejects.toThrow("HTTP 400");
+    expect((await search.status()).refused).toBe(1);
   });
 
   it("gives a large owner an index that honours filters and goes when the owner does", async () => {

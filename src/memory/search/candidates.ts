@@ -78,6 +78,8 @@ export interface Effort {
   carried: number;
   /** Passages to take from a vector channel. */
   nearest: number;
+  /** Whether those that point away from the query are hits too, after all others. */
+  distant?: boolean;
 }
 
 type Part<Row> = { total: number; frequencies: number[]; rows: Row[] } | null;

@@ -1,7 +1,7 @@
 import type { Database } from "../../db/queryable.js";
 import { RecallgateError } from "../../errors.js";
 import type { Logger } from "../../logger.js";
-import type { Embedder } from "../../models/embeddings/embedder.js";
+import { type Embedder, refusesInput } from "../../models/embeddings/embedder.js";
 import {
   countWaiting,
   type Passage,
@@ -54,7 +54,35 @@ export const withSpeaker = (name: string | null | undefined, text: string): stri
 export function createIndexer({ db, embedder, model: identify, forget, indexFrom, logger }: IndexerParts) {
   const running = new Map<string, Promise<unknown>>();
 
-  /** Each request carries the probe, and the result is nothing if another model answered it. */
+  /**
+   * Each request carries the probe, and the result is nothing if another model answered it. A refused request is
+   * halved, so that neither a server's limit on a batch nor one text that it won't take holds up an owner for good.
+   */
+  async function request(
+    texts: string[],
+    model: VectorModel,
+    signal?: AbortSignal,
+  ): Promise<(number[] | undefined)[] | undefined> {
+    signal?.throwIfAborted();
+    let vectors: number[][];
+    try {
+      vectors = await embedder.embedDocuments([...texts, PROBE], signal);
+    } catch (error) {
+      if (texts.length === 0 || !refusesInput(error)) throw error;
+      // The text is only to blame if the probe alone is taken.
+      if (texts.length === 1) return (await request([], model, signal)) && [undefined];
+      const half = texts.length >> 1;
+      const first = await request(texts.slice(0, half), model, signal);
+      const second = first && (await request(texts.slice(half), model, signal));
+      return first && second && [...first, ...second];
+    }
+    if (vectors.length !== texts.length + 1) {
+      const problem = `The model ${embedder.description} gave ${vectors.length} vectors for ${texts.length + 1} texts.`;
+      throw new RecallgateError("embeddings_failed", problem, "Check that its server takes a list of texts.");
+    }
+    return isFrom(model, vectors.at(-1)) ? vectors.slice(0, -1).map((vector) => unitVector(vector, model)) : undefined;
+  }
+
   async function embed(batch: Waiting[], model: VectorModel, signal?: AbortSignal): Promise<Passage[] | undefined> {
     const chunks = batch.flatMap((source) =>
       chunkText(source.text)
@@ -63,23 +91,18 @@ export function createIndexer({ db, embedder, model: identify, forget, indexFrom
     );
     const passages: Passage[] = [];
     for (let at = 0; at < chunks.length; at += PASSAGES_PER_REQUEST) {
-      signal?.throwIfAborted();
       const part = chunks.slice(at, at + PASSAGES_PER_REQUEST);
-      const texts = [...part.map(({ source, text }) => withSpeaker(source.name, text)), PROBE];
-      const vectors = await embedder.embedDocuments(texts, signal);
-      if (vectors.length !== texts.length) {
-        const problem = `The model ${embedder.description} gave ${vectors.length} vectors for ${texts.length} texts.`;
-        throw new RecallgateError("embeddings_failed", problem, "Check that its server takes a list of texts.");
-      }
-      if (!isFrom(model, vectors.at(-1))) return undefined;
+      const texts = part.map(({ source, text }) => withSpeaker(source.name, text));
+      const units = await request(texts, model, signal);
+      if (!units) return undefined;
       for (const [index, { source, start }] of part.entries()) {
-        const unit = unitVector(vectors[index], model);
+        const unit = units[index];
         passages.push({ source, start, vector: unit && vectorLiteral(unit) });
       }
     }
     const refused = passages.filter(({ vector }) => !vector).length;
     if (refused > 0) {
-      const message = "All-zero or non-numeric vectors were refused. Those texts are found by keyword only";
+      const message = "All-zero or non-numeric vectors, or none, came for some texts. Those are found by keyword only";
       logger.warn(
         { model: embedder.description, refused },
         `${message}; \`recallgate memory reindex\` tries them again`,

@@ -106,10 +106,11 @@ export async function lookUp(parts: LookupParts, scopes: readonly Scope[], text:
   const ranking = await retrieval.retrieve(
     query,
     filterOf(scopes, request, now),
-    effortFor(limit),
+    { ...effortFor(limit), distant: true },
     patience.embeddings,
   );
-  const hits = (await retrieval.refine(ranking, settings.rerankDepth, patience.reranker)).slice(0, limit);
+  const best = await retrieval.refine(ranking, settings.rerankDepth, patience.reranker);
+  const hits = [...best, ...ranking.distant].slice(0, limit);
   await loadBodies(
     db,
     hits.map(({ candidate }) => candidate),

@@ -52,7 +52,8 @@ export async function findNearest(
   );
   const closest = new Map<string, Near>();
   for (const near of passages.sort((a, b) => b.similarity - a.similarity)) {
-    if (near.similarity > 0 && !closest.has(near.ref)) closest.set(near.ref, near);
+    // Exactly 0 is what vectors give that have no dimension in common.
+    if (near.similarity !== 0 && !closest.has(near.ref)) closest.set(near.ref, near);
   }
   return [...closest.values()];
 }

@@ -25,6 +25,8 @@ export interface Ranking {
   query: Query;
   found: Found;
   hits: Ranked[];
+  /** What only fills a small history's results up to the limit, closest first. */
+  distant: Ranked[];
   conversation: Conversation;
   /** By ref: the cosine similarity to the query, and where the closest passage begins. */
   similarities: Map<string, number>;
@@ -38,21 +40,31 @@ export type Retrieval = ReturnType<typeof createRetrieval>;
 /** The one pipeline behind search and recall: channels, fusion, then the reranker. */
 export function createRetrieval({ db, settings, channels, fallback, semantic, reranker }: RetrievalParts) {
   async function retrieve(query: Query, filter: Filter, effort: Effort, patience: Patience): Promise<Ranking> {
-    const { vector, hyde, baseline = 0 } = (await semantic?.near(query, filter, effort.nearest, patience)) ?? {};
-    const near = [...(vector ?? []), ...(hyde ?? [])];
+    const nearest = await semantic?.near(query, filter, effort.nearest, patience);
+    const alike = (list: Near[] = []) => list.filter(({ similarity }) => similarity > 0);
+    const [vector, hyde] = [alike(nearest?.vector), alike(nearest?.hyde)];
+    const rest = effort.distant ? (nearest?.vector?.slice(vector.length) ?? []) : [];
+    const near = [...vector, ...hyde, ...rest];
     const keys = (side: Near["side"]) => [...new Set(near.flatMap((one) => (one.side === side ? one.key : [])))];
     const given = { messages: keys("message"), memories: keys("memory") };
     const found = await findCandidates(db, { query, filter, effort, channels, given });
-    const byRef = (list: Near[] = []) => new Map(list.map(({ ref, similarity }) => [ref, similarity]));
+    const byRef = (list: Near[]) => new Map(list.map(({ ref, similarity }) => [ref, similarity]));
     const similarities = byRef(vector);
     const conversation = conversationOf(found.candidates, query, settings.context);
+    const hits = rank({ query, found, conversation }, { vector: similarities, hyde: byRef(hyde) }, settings.weights);
+    const distant = rest.flatMap(({ ref, similarity }, at) => {
+      const candidate = found.candidates.find((one) => one.ref === ref);
+      if (!candidate || hits.some((hit) => hit.candidate === candidate)) return [];
+      return { candidate, score: 0, channels: { vector: { rank: vector.length + at + 1, score: similarity } } };
+    });
     return {
       query,
       found,
-      hits: rank({ query, found, conversation }, { vector: similarities, hyde: byRef(hyde) }, settings.weights),
+      hits,
+      distant,
       conversation,
       similarities,
-      baseline,
+      baseline: nearest?.baseline ?? 0,
       hints: new Map(near.toReversed().map(({ ref, start }) => [ref, start])),
     };
   }

@@ -30,6 +30,11 @@ export function isLangChainEmbeddings(value: unknown): value is EmbeddingsInterf
   return typeof value.embedDocuments === "function" && typeof value.embedQuery === "function";
 }
 
+/** Whether a server refused what it was sent, such as too many texts or too long a one. Asking again won't help. */
+export function refusesInput(error: unknown): boolean {
+  return error instanceof Error && "status" in error && [400, 413, 422].includes(Number(error.status));
+}
+
 /** LangChain's embeddings take no signal, so a call that is given up on is left to end by itself. */
 function orAbort<Result>(call: Promise<Result>, signal?: AbortSignal): Promise<Result> {
   return new Promise((resolve, reject) => {

@@ -53,6 +53,7 @@ export function openAiEmbedder(server: { model: string; baseUrl: string; apiKey?
     // The body is left out because servers quote the input in it, and this message is logged.
     await response.body?.cancel();
     const refusal = failure(`The embedding server answered HTTP ${response.status} for the model ${model}.`);
+    Object.assign(refusal, { status: response.status });
     throw response.status === 429 || response.status >= 500 ? refusal : new AbortError(refusal);
   }
 
