@@ -115,3 +115,12 @@ test("token usage is added up for each turn", async () => {
     { steps: 1, inputTokens: 900 },
   ]);
 });
+
+test("a fact that begins next month isn't recalled as if it held now", async () => {
+  world.server.script(["In Oslo."]);
+  const chat = thread(await world.open());
+  await chat.memory.remember("Lives in Oslo", { topicKey: "home" });
+  await chat.memory.remember("Lives in Lima", { topicKey: "home", validFrom: new Date(Date.now() + 30 * 86_400_000) });
+  await chat.send("Where is my home?");
+  expect(world.server.requests[0].text.match(/Oslo|Lima/g)).toEqual(["Oslo"]);
+});

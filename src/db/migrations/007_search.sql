@@ -46,13 +46,15 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 CREATE FUNCTION recallgate.admits_memory(m recallgate.memories, f recallgate.search_filter) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
+LANGUAGE sql STABLE AS $$
   SELECT (m.scope_id = ANY (f.scopes) AND m.kind = ANY (f.kinds)
     AND (f.thread_id IS NULL OR m.thread_id = f.thread_id)
     AND (f.since IS NULL OR m.valid_from >= f.since) AND (f.until IS NULL OR m.valid_from < f.until)
     AND (f.metadata IS NULL OR m.metadata @> f.metadata)
     AND (f.held_at IS NULL
-      OR coalesce(least(m.valid_to, m.expires_at), 'infinity') > f.held_at
+      -- A fact that was stated to begin later doesn't hold yet. The minute allows for clocks that differ.
+      OR (coalesce(least(m.valid_to, m.expires_at), 'infinity') > f.held_at AND (m.origin <> 'stated' OR m.kind <> 'fact'
+        OR m.valid_from <= f.held_at + interval '1 minute' OR m.valid_from < f.period_end))
       OR (f.period_end <= f.held_at AND m.valid_from < f.period_end AND least(m.valid_to, m.expires_at) > f.period_start)
     )) IS TRUE
 $$;
