@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { parseOrThrow } from "./errors.js";
 
@@ -16,4 +17,9 @@ export function parseId(value: unknown, name: string): string {
     what: `The ${name}`,
     remedy: `Pass ${name} as a string of 1 to 256 characters.`,
   });
+}
+
+/** An id that is new in its thread. It is short, since each reply also stores the ids of all that it recalled. */
+export function newMessageId(): string {
+  return randomBytes(8).readBigUInt64BE().toString(36).padStart(13, "0");
 }

@@ -26,7 +26,7 @@ import { createMemory } from "./turns/memory.js";
 import { refreshThread } from "./turns/resume.js";
 import { promptBudget } from "./window/options.js";
 import { rebuildSummary } from "./window/rebuild.js";
-import { countTokens } from "./window/tokens.js";
+import { createTokenCounter } from "./window/tokens.js";
 import { createWindow } from "./window/window.js";
 
 /** Makes the graph's parts from the settings. `graph` is a function because the graph is made from them in turn. */
@@ -43,6 +43,9 @@ export function wire(
   const chatModels = [model, ...settings.fallbackModels];
   const backgroundModels = [settings.summaryModel ?? chatModels].flat().filter((one) => !isOfflineModel(one));
   const complete = backgroundModels.length > 0 ? callerOf(backgroundModels).complete : undefined;
+  // The same few texts are recalled turn after turn.
+  let counter = createTokenCounter();
+  const countTokens = (text: string): number => counter(text);
   const channels = [entityChannel()];
   const search = telemetry.search(
     createSearch({ db, embedder, options: settings.search, logger, complete, countTokens, now, channels }),
@@ -100,7 +103,10 @@ export function wire(
       applyRule(ruleFor(policy, tool) ?? toolbox.find(tool)?.defaultPolicy, { tool, args, threadId, tenantId, userId }),
     ),
     refreshThread: (threadId) => refreshThread(graph(), threadId),
-    dropCaches: () => deps.window.dropCache(),
+    dropCaches() {
+      counter = createTokenCounter();
+      deps.window.dropCache();
+    },
     memoryFor: (scope) => createMemory(deps, fixedScopeRef(scope), "agent"),
     jobsAfterMessages: (scope, _threadId, finished) => [
       ...search.jobsAfterWrite(scope.id),

@@ -33,7 +33,7 @@ export interface Fleet {
   /** Asks a random live worker. A worker that dies answers with the error "died". */
   call(threadId: string, request: Request): Promise<Omit<Answer, "id">>;
   /** SIGKILLs a random worker, unless it is the only one up. */
-  killOne(): void;
+  killOne(): boolean;
   /** How many workers were killed, and how many died by themselves. */
   deaths: { killed: number; crashed: number };
   stop(): Promise<void>;
@@ -68,7 +68,7 @@ export function startFleet(settings: WorkerSettings, size: number, random: () =>
 
   return {
     deaths,
-    killOne: () => void (ready.size > 1 && pick()?.kill("SIGKILL")),
+    killOne: () => ready.size > 1 && (pick()?.kill("SIGKILL") ?? false),
     async call(threadId, request) {
       const deadline = Date.now() + 120_000;
       let child = pick();

@@ -13,8 +13,8 @@ import { startFleet, type WorkerSettings } from "./fleet.js";
 
 const WORKERS = 3;
 const CONVERSATIONS_AT_ONCE = 24;
-const FAULT_EVERY_MS = 3000;
-const RESTART_SHARE = 0.2;
+const THREADS_PER_FAULT = 15;
+const RESTART_EVERY = 4;
 
 const { values: flags } = parseArgs({
   options: {
@@ -60,9 +60,12 @@ async function measure(
   }
   async function saboteur(): Promise<void> {
     await fleet.call("warm-up", { read: true });
-    for (await sleep(FAULT_EVERY_MS); !finished; await sleep(FAULT_EVERY_MS * (0.5 + random()))) {
-      if (random() >= RESTART_SHARE) fleet.killOne();
-      else await postgres.restart(restarts++ % 2 ? "fast" : "crash");
+    // Faults follow progress, not time, so that a slower system doesn't get more of them.
+    for (let fault = 1; !finished; fault++) {
+      while (!finished && threads < fault * THREADS_PER_FAULT) await sleep(50);
+      await sleep(random() * 500);
+      if (fault % RESTART_EVERY === 0 && !finished) await postgres.restart(restarts++ % 2 ? "fast" : "crash");
+      else while (!finished && !fleet.killOne()) await sleep(50);
     }
   }
 

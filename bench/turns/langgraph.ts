@@ -57,6 +57,7 @@ await serve(pg.Client, async () => {
     model,
     tools: [refund],
     window: { maxTokens: MAX_TOKENS },
+    jobs: { worker: system !== "recallgate-no-worker" },
     env: {},
     logger: "error",
   });

@@ -10,7 +10,7 @@ import { startPostgres } from "../../test/support/postgres.js";
 import { mean, median, sentences } from "../prose.js";
 import type { Order, Sample } from "./contender.js";
 
-const SYSTEMS = ["stock", "stock-exit", "mastra", "recallgate", "embedded"];
+const SYSTEMS = ["stock", "stock-exit", "mastra", "recallgate", "recallgate-no-worker", "embedded"];
 const TURNS_AT_A_TIME = 20;
 const BYTES_PER_TURN = 400;
 const APPROVALS = 20;

@@ -2,7 +2,8 @@ import type { Pool, PoolClient } from "pg";
 import { RecallgateError } from "../errors.js";
 import type { Logger } from "../logger.js";
 import { errorLabel, sqlState, translateDatabaseError, unavailable } from "./errors.js";
-import type { Database, Queryable } from "./queryable.js";
+import type { NameStatement } from "./prepared.js";
+import type { Database, Queryable, QueryOptions } from "./queryable.js";
 
 export interface DatabaseHooks {
   logger: Logger;
@@ -12,6 +13,8 @@ export interface DatabaseHooks {
 
 /** A way to reach a database that may not be migrated yet. */
 export interface Connection extends Pick<Database, "kind" | "description" | "pool"> {
+  /** Set where the sessions are ours alone, and so can keep prepared statements. */
+  nameStatement?: NameStatement;
   end(): Promise<void>;
 }
 
@@ -29,10 +32,11 @@ function surviveDisconnects(pool: Pool, logger: Logger): () => void {
   return () => pool.off("error", onError).off("connect", watch).off("acquire", watch);
 }
 
-function queryOn(client: PoolClient): Queryable["query"] {
-  return async (text, values) => {
+function queryOn(client: PoolClient, { nameStatement }: Connection): Queryable["query"] {
+  return async (text, values, options) => {
     try {
-      const result = await client.query(text, values);
+      const name = options?.prepare ? await nameStatement?.(client, text) : undefined;
+      const result = await (name ? client.query({ name, text, values }) : client.query(text, values));
       // Several statements in one text give a list of results.
       return Array.isArray(result) ? result.at(-1).rows : result.rows;
     } catch (error) {
@@ -69,11 +73,11 @@ export function createSession(connection: Connection, logger: Logger): Session {
   }
 
   return {
-    async query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+    async query<Row>(text: string, values?: unknown[], options?: QueryOptions): Promise<Row[]> {
       const client = await checkOut();
       let broken = false;
       try {
-        return await queryOn(client)<Row>(text, values);
+        return await queryOn(client, connection)<Row>(text, values, options);
       } catch (error) {
         // A statement that Postgres refused leaves the connection sound, and a new one is costly.
         broken = sqlState(error) === undefined || translateDatabaseError(error).code === "database_unavailable";
@@ -85,7 +89,7 @@ export function createSession(connection: Connection, logger: Logger): Session {
 
     async transaction(work) {
       const client = await checkOut();
-      const query = queryOn(client);
+      const query = queryOn(client, connection);
       let broken = false;
       try {
         await query("BEGIN");

@@ -1,8 +1,13 @@
 import type { Pool } from "pg";
 
+export interface QueryOptions {
+  /** For the few statements of every turn: keep it parsed and planned, on connections where that is safe. */
+  prepare?: boolean;
+}
+
 /** A pool or an open transaction. Failures are thrown as `RecallgateError`, with the driver's error as the cause. */
 export interface Queryable {
-  query<Row = Record<string, unknown>>(text: string, values?: unknown[]): Promise<Row[]>;
+  query<Row = Record<string, unknown>>(text: string, values?: unknown[], options?: QueryOptions): Promise<Row[]>;
 }
 
 /** A migrated database. Our tables are in the schema `recallgate`, and SQL always names it. */

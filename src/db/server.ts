@@ -1,6 +1,7 @@
 import pg from "pg";
 import { RecallgateError } from "../errors.js";
 import type { Connection } from "./connection.js";
+import { createStatementNamer } from "./prepared.js";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const POOL_WAIT_MS = 60_000;
@@ -48,7 +49,7 @@ export function connectToUrl(url: string): Connection {
     keepAliveInitialDelayMillis: 10_000,
     allowExitOnIdle: true,
   });
-  return { kind: "postgres", description, pool, end: () => pool.end() };
+  return { kind: "postgres", description, pool, nameStatement: createStatementNamer(), end: () => pool.end() };
 }
 
 /** The caller's pool, which stays theirs to end. */

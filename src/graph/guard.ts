@@ -10,6 +10,7 @@ import type { LeaseRequest } from "../threads/lease.js";
 import { openActions, settleOpenBatch } from "./batch.js";
 import type { Call } from "./call-config.js";
 import type { GraphDeps } from "./deps.js";
+import { headStart } from "./head-start.js";
 import { parseRequest } from "./input.js";
 import { type Plan, reconcile } from "./reconcile.js";
 import { relay } from "./relay.js";
@@ -91,6 +92,7 @@ export function createGuard(deps: GraphDeps): Guard {
       if (!run.unverified) synced = lease.written ?? lease.thread.syncedCheckpoint;
     } finally {
       runs.delete(lease.token);
+      await Promise.allSettled([run.stored, run.recalling]);
       await lease.release(synced);
     }
   }
@@ -119,7 +121,10 @@ export function createGuard(deps: GraphDeps): Guard {
     }
     if (call.encoded) run.unverified = true;
     const { input: graphInput, checkpointId } = plan;
-    const start = (): Promise<Stream> => graph.stream(graphInput, configFor(call, run, checkpointId));
+    const start = async (): Promise<Stream> => {
+      if (run.synced && run.unstored.length > 0 && graphInput) await headStart(deps, run, graphInput.messages);
+      return graph.stream(graphInput, configFor(call, run, checkpointId));
+    };
     const notePause = (): void => span.set(() => ({ "recallgate.turn.paused": run.batch !== undefined }));
     return relay((emit) => track(span.until(drive(run, start, emit).then(notePause))), call.signal);
   }

@@ -27,8 +27,12 @@ export interface Run {
   /** Whether the checkpoint's window matches the transcript. */
   synced: boolean;
   recalled?: Recalled[];
+  /** The search that fills `recalled`. Clearing it makes the next prompt search again. */
+  recalling?: Promise<void>;
   /** Messages that are in the state and not yet in the transcript. */
   unstored: AppendedMessage[];
+  /** The writes of those that were. */
+  stored: Promise<void>;
   /** The run only brings the checkpoint up to date. */
   silent?: boolean;
   /** The run may end with its turn unfinished and no error, so the next one must start from the transcript. */
@@ -58,6 +62,7 @@ export async function startRun(deps: GraphDeps, request: LeaseRequest, context: 
     batch: openBatch === null ? undefined : { id: openBatch },
     synced: syncedCheckpoint !== null,
     unstored: [],
+    stored: Promise.resolve(),
   };
 }
 
@@ -72,13 +77,19 @@ export function append(
   return deps.telemetry.storing(run.scope, dated, () => appendMessages(db, run.lease, dated, effects));
 }
 
-/** Writes the run's unstored messages to the transcript. */
-export async function storeMessages(deps: GraphDeps, run: Run): Promise<void> {
+/** Writes the run's unstored messages to the transcript. It settles with all earlier such writes, and fails if one did. */
+export function storeMessages(deps: GraphDeps, run: Run): Promise<void> {
   const messages = run.unstored.splice(0);
+  if (messages.length === 0) return run.stored;
   const replied = messages.at(-1)?.role === "assistant";
-  await append(deps, run, messages, {
-    // Background work waits for the reply, so that it sees whole exchanges.
-    jobs: replied ? deps.jobsAfterMessages(run.scope, run.lease.threadId) : [],
-    noticesSeen: replied ? run.notices.length : 0,
-  });
+  run.stored = run.stored.then(() =>
+    append(deps, run, messages, {
+      // Background work waits for the reply, so that it sees whole exchanges.
+      jobs: replied ? deps.jobsAfterMessages(run.scope, run.lease.threadId) : [],
+      noticesSeen: replied ? run.notices.length : 0,
+    }),
+  );
+  // Whoever asks next hears of a failure, and the guard always asks.
+  run.stored.catch(() => {});
+  return run.stored;
 }

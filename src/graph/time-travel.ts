@@ -4,6 +4,7 @@ import { type CheckpointTuple, messagesStateReducer } from "@langchain/langgraph
 import { z } from "zod";
 import { resultMessageId } from "../actions/results.js";
 import { RecallgateError } from "../errors.js";
+import { newMessageId } from "../ids.js";
 import { abandonMessages, branchTo, readWindow } from "../memory/live-window.js";
 import { fromLangChain, type NewMessage, toLangChain } from "../memory/message.js";
 import { readTranscript } from "../memory/transcript.js";
@@ -119,7 +120,7 @@ export async function adoptUpdate(
   const results = dropped.flatMap(({ toolCalls = [] }) => toolCalls.map(({ id }) => resultMessageId(id)));
   const taken = await readTranscript(deps.db, scope.id, lease.threadId, { ids: added.map(({ id }) => id) });
   const fresh = added.map((message) =>
-    taken.some(({ id }) => id === message.id) ? { ...message, id: crypto.randomUUID() } : message,
+    taken.some(({ id }) => id === message.id) ? { ...message, id: newMessageId() } : message,
   );
   await deps.db.transaction(async (tx) => {
     await abandonMessages(tx, lease, [...dropped.map(({ id }) => id), ...results]);

@@ -13,9 +13,7 @@ export function viewOf(run: Run, messages: BaseMessage[]): WindowView {
   return { messages, summary, blocks, notices, recalled, scopeId: run.scope.id };
 }
 
-/** Finds the memories that bear on the latest user message, once in a run. */
-export async function recallFor(deps: GraphDeps, run: Run, messages: readonly BaseMessage[]): Promise<void> {
-  if (run.recalled) return;
+async function search(deps: GraphDeps, run: Run, messages: readonly BaseMessage[]): Promise<void> {
   const end = messages.findLastIndex(({ type }) => type === "human") + 1;
   const texts = messages
     .slice(0, end)
@@ -33,6 +31,12 @@ export async function recallFor(deps: GraphDeps, run: Run, messages: readonly Ba
   run.recalled = await deps.longTerm.recall(run, request, messages);
 }
 
+/** Finds the memories that bear on the latest user message, once in a run. */
+export function recallFor(deps: GraphDeps, run: Run, messages: readonly BaseMessage[]): Promise<void> {
+  run.recalling ??= search(deps, run, messages);
+  return run.recalling;
+}
+
 /** Folds the oldest messages into the summary, and stores it. */
 export async function compact(deps: GraphDeps, run: Run, messages: BaseMessage[], tighter = false): Promise<void> {
   const summary = await deps.window.compact(viewOf(run, messages), {
@@ -44,7 +48,7 @@ export async function compact(deps: GraphDeps, run: Run, messages: BaseMessage[]
   await storeSummary(deps.db, run.lease, summary);
   run.summary = summary;
   // The search left out the window, and so missed what has just been evicted.
-  run.recalled = undefined;
+  run.recalling = undefined;
 }
 
 /** The updates that take from `messages` what the summary covers. */

@@ -7,6 +7,7 @@ import {
   ToolMessage,
 } from "@langchain/core/messages";
 import { z } from "zod";
+import { newMessageId } from "../ids.js";
 
 /** Text, or a list of parts such as text and images. */
 export const contentSchema: z.ZodType<MessageContent> = z.union([
@@ -66,7 +67,7 @@ export function isPinned(message: BaseMessage): boolean {
 
 export function fromLangChain(message: BaseMessage): NewMessage {
   const stored: NewMessage = {
-    id: message.id ?? crypto.randomUUID(),
+    id: message.id ?? newMessageId(),
     role: ROLES[message.type] ?? "user",
     content: message.content,
   };

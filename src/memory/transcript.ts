@@ -105,7 +105,9 @@ export async function appendMessages(
   const rows = messages.map(toColumns);
   const columns = rows[0]?.map((_, index) => rows.map((row) => row[index]));
   if (!columns) return;
-  await db.query(APPEND, [fence.threadId, fence.token, jobsParameter(jobs), ...columns, closesBatch, noticesSeen]);
+  await db.query(APPEND, [fence.threadId, fence.token, jobsParameter(jobs), ...columns, closesBatch, noticesSeen], {
+    prepare: true,
+  });
 }
 
 export interface TranscriptRange {

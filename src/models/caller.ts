@@ -1,9 +1,9 @@
-import { randomUUID } from "node:crypto";
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import type { BaseMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { z } from "zod";
 import { parseOrThrow, RecallgateError } from "../errors.js";
+import { newMessageId } from "../ids.js";
 import type { Logger } from "../logger.js";
 import { ask, resultOf } from "./ask.js";
 import { renderCorrection } from "./correction.js";
@@ -98,7 +98,7 @@ export function createModelCaller(setup: {
       logger.warn({ model, corrections }, "A model's reply couldn't be used");
       if (corrections >= options.maxCorrections) {
         const content = `I couldn't finish this step, and ran no tool for it. The model's reply couldn't be used: ${verdict.problem}`;
-        return { id: randomUUID(), content, calls: [], usage, model, warnings, gaveUp: true };
+        return { id: newMessageId(), content, calls: [], usage, model, warnings, gaveUp: true };
       }
       correction = renderCorrection(verdict.problem);
       // A model that has just failed isn't waited for again within this step.

@@ -1,10 +1,10 @@
-import { randomUUID } from "node:crypto";
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
 import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessage, AIMessageChunk, type AIMessageChunkFields, type BaseMessage } from "@langchain/core/messages";
 import { ChatGenerationChunk, type ChatResult } from "@langchain/core/outputs";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { messageOf } from "../errors.js";
+import { newMessageId } from "../ids.js";
 import { resultOf } from "./ask.js";
 import { modelNameOf } from "./describe.js";
 import type { Draft } from "./draft.js";
@@ -25,7 +25,7 @@ type Outcome = { draft: Draft; verdict: Verdict } | { error: unknown } | { check
  * reasoning, and tool calls only once those have passed their checks: the same message that the thread will hold.
  */
 class Relay extends BaseChatModel {
-  readonly id = randomUUID();
+  readonly id = newMessageId();
   outcome: Outcome | undefined;
 
   constructor(private readonly attempt: Attempt) {

@@ -82,8 +82,14 @@ export class FencedSaver extends PostgresSaver {
   }
 
   override async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
-    const { thread_id, checkpoint_ns = "", checkpoint_id } = config.configurable ?? {};
-    const [row] = await this.#db.query<CheckpointRow>(GET, [thread_id, checkpoint_ns, checkpoint_id || undefined]);
+    const { thread_id, checkpoint_ns = "", checkpoint_id, [LEASE_KEY]: token } = config.configurable ?? {};
+    const lease = this.#leases.find(token);
+    const loaded = lease?.loaded;
+    if (lease) lease.loaded = undefined;
+    if (loaded && !checkpoint_id) return loaded;
+    const [row] = await this.#db.query<CheckpointRow>(GET, [thread_id, checkpoint_ns, checkpoint_id || undefined], {
+      prepare: true,
+    });
     if (!row) return undefined;
     if (row.unusual) {
       return super.getTuple(config).catch((error: unknown) => Promise.reject(translateDatabaseError(error)));
@@ -116,13 +122,17 @@ export class FencedSaver extends PostgresSaver {
       offset += bytes.length;
       return { channel, version, type, bytes, start: offset - bytes.length };
     });
-    await this.#db.query(PUT, [
-      ...[threadId, token, checkpoint_ns, checkpoint.id, parent],
-      ...[this._dumpCheckpoint(checkpoint), await this._dumpMetadata(metadata)],
-      ...(["channel", "version", "type", "start"] as const).map((column) => blobs.map((blob) => blob[column])),
-      Buffer.concat(blobs.map(({ bytes }) => bytes)),
-      blobs.map(({ bytes }) => bytes.length),
-    ]);
+    await this.#db.query(
+      PUT,
+      [
+        ...[threadId, token, checkpoint_ns, checkpoint.id, parent],
+        ...[this._dumpCheckpoint(checkpoint), await this._dumpMetadata(metadata)],
+        ...(["channel", "version", "type", "start"] as const).map((column) => blobs.map((blob) => blob[column])),
+        Buffer.concat(blobs.map(({ bytes }) => bytes)),
+        blobs.map(({ bytes }) => bytes.length),
+      ],
+      { prepare: true },
+    );
     const lease = this.#leases.find(token);
     if (lease) lease.written = checkpoint.id;
     return { configurable: { thread_id: threadId, checkpoint_ns, checkpoint_id: checkpoint.id } };

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { CheckpointTuple } from "@langchain/langgraph";
 import { errorLabel } from "../db/errors.js";
-import type { Queryable } from "../db/queryable.js";
+import type { Database } from "../db/queryable.js";
 import { retryWhileDown } from "../db/retry.js";
 import { RecallgateError } from "../errors.js";
 import type { Logger } from "../logger.js";
@@ -22,6 +23,8 @@ export interface LeasedThread {
 
 export interface Lease<Extra = unknown> extends Fence {
   thread: LeasedThread & Extra;
+  /** The latest checkpoint, if the holder has read it already. The saver hands it out once. */
+  loaded?: CheckpointTuple;
   /** The last checkpoint written under this lease. */
   written?: string;
   /** `synced` names the checkpoint that matches the transcript; without it the next run rebuilds the window. */
@@ -50,6 +53,7 @@ export interface Leases {
   settled(): Promise<void>;
 }
 
+// Taking a lease needn't wait for the disk: if a database crash undoes it, the fence stops the run.
 // A lease that expired was left by a crash, which may have put the checkpoint ahead of the transcript.
 const take = (columns: string | undefined): string => `
   UPDATE recallgate.threads t
@@ -59,7 +63,7 @@ const take = (columns: string | undefined): string => `
   WHERE t.id = $1 AND s.id = t.scope_id AND (t.lease_token IS NULL OR t.lease_until < clock_timestamp())
     AND s.tenant_id = coalesce($4, s.tenant_id) AND s.kind = coalesce($5, s.kind) AND s.name = coalesce($6, s.name)
   RETURNING ${scopeJson("s")} AS scope, t.last_seq AS "lastSeq", t.synced_checkpoint AS "syncedCheckpoint",
-    t.open_batch AS "openBatch", t.notices${columns ? `, ${columns}` : ""}`;
+    t.open_batch AS "openBatch", set_config('synchronous_commit', 'off', true), t.notices${columns ? `, ${columns}` : ""}`;
 
 const RENEW = `UPDATE recallgate.threads SET lease_until = clock_timestamp() + $3 * interval '1 millisecond'
   WHERE id = $1 AND lease_token = $2`;
@@ -73,7 +77,7 @@ export function createLeases({
   options,
   logger,
 }: {
-  db: Queryable;
+  db: Database;
   options: ThreadOptions;
   logger: Logger;
 }): Leases {
@@ -95,7 +99,9 @@ export function createLeases({
         held.delete(token);
         // Everything else is stored by now, and the lease ends by itself, so this needn't fail the run.
         await retryWhileDown(() =>
-          db.query("SELECT recallgate.release($1, $2, $3, $4, $5)", [threadId, token, synced, lease.written, keep]),
+          db.query("SELECT recallgate.release($1, $2, $3, $4, $5)", [threadId, token, synced, lease.written, keep], {
+            prepare: true,
+          }),
         ).catch(report("a thread's lease could not be released, and will expire"));
         if (lease.written !== undefined && keep !== null) tidy.pruned();
       },
@@ -121,7 +127,7 @@ export function createLeases({
       let seen = false;
       for (let pause = 5; ; pause = Math.min(pause * 2, LONGEST_POLL_MS)) {
         signal?.throwIfAborted();
-        const [thread] = await db.query<LeasedThread & Extra>(take(columns), values);
+        const [thread] = await db.query<LeasedThread & Extra>(take(columns), values, { prepare: true });
         if (thread) return hold<Extra>({ threadId, token }, thread);
 
         const scope = await findThreadScope(db, threadId);

@@ -1,8 +1,8 @@
 import { errorLabel } from "../db/errors.js";
-import type { Queryable } from "../db/queryable.js";
+import type { Database } from "../db/queryable.js";
 import type { Logger } from "../logger.js";
 
-const FEWEST_RUNS = 24;
+const FEWEST_RUNS = 16;
 /** A vacuum reads whole indexes, so it waits until the garbage is this share of the live rows. */
 const GARBAGE_SHARE = 0.2;
 
@@ -20,7 +20,7 @@ export interface Tidy {
  * Each turn leaves a dead copy of its window. Autovacuum comes once a minute at best, and never on the embedded
  * database, and a file that has grown doesn't shrink. Vacuuming by the count of runs gets the space reused first.
  */
-export function createTidy(db: Queryable, logger: Logger): Tidy {
+export function createTidy(db: Database, logger: Logger): Tidy {
   let left = FEWEST_RUNS;
   let running: Promise<void> | undefined;
 
@@ -28,6 +28,8 @@ export function createTidy(db: Queryable, logger: Logger): Tidy {
     left = FEWEST_RUNS;
     // Truncating would lock the tables against other turns, only for them to grow again.
     await db.query(`VACUUM (SKIP_LOCKED, TRUNCATE false) ${TABLES}`);
+    // Nothing else there lets go of the write-ahead log, which has those copies too.
+    if (db.kind === "embedded") await db.query("CHECKPOINT");
     const [live] = await db.query<{ rows: number }>(LIVE_ROWS);
     left += Math.max(0, (live?.rows ?? 0) * GARBAGE_SHARE - FEWEST_RUNS);
   }

@@ -2,7 +2,7 @@ import { BaseMessage } from "@langchain/core/messages";
 import { z } from "zod";
 import { parseOrThrow, RecallgateError } from "../errors.js";
 import type { GraphDeps } from "../graph/deps.js";
-import { idSchema, parseId } from "../ids.js";
+import { idSchema, newMessageId, parseId } from "../ids.js";
 import { checkMessageSize, separateRetries } from "../memory/incoming.js";
 import { setPinned } from "../memory/live-window.js";
 import { contentSchema, fromLangChain, type NewMessage, type TranscriptMessage } from "../memory/message.js";
@@ -112,7 +112,7 @@ export function createThreadMemory(deps: GraphDeps, ref: ScopeRef): ThreadMemory
       const messages = parsed.map(
         (message): NewMessage => ({
           ...message,
-          id: message.id ?? crypto.randomUUID(),
+          id: message.id ?? newMessageId(),
           createdAt: message.createdAt ?? deps.now(),
         }),
       );

@@ -1,6 +1,7 @@
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { Action } from "../../actions/action.js";
 import { hasCode } from "../../errors.js";
+import { newMessageId } from "../../ids.js";
 import type { TranscriptMessage } from "../../memory/message.js";
 import type { Recallgate } from "../../recallgate.js";
 import type { ThreadInfo } from "../../threads/directory.js";
@@ -112,7 +113,7 @@ export function openConversation(
     isBehind: async () => (await memory.transcript(thread.id, { after: seen, limit: 1 })).length > 0,
 
     async run(text) {
-      const id = crypto.randomUUID();
+      const id = newMessageId();
       shown.add(id);
       if (process.stderr.isTTY) {
         const isBusy = (await gate.threads.list({ ids: [thread.id], status: "busy" })).length > 0;

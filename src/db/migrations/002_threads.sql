@@ -57,6 +57,8 @@ RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   kept text[];
 BEGIN
+  -- If a crash undoes this, the lease expires and the next run prunes, so it needn't wait for the disk.
+  PERFORM set_config('synchronous_commit', 'off', true);
   UPDATE recallgate.threads t
   SET lease_token = NULL, lease_until = NULL,
       -- Checkpoint ids follow their writer's clock, so one from a machine that is behind may not read as the latest.

@@ -1,6 +1,7 @@
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { hasCode } from "../../errors.js";
+import { newMessageId } from "../../ids.js";
 import type { AppendedMessage } from "../../memory/transcript.js";
 import type { Proposal } from "../../models/caller.js";
 import type { Explanation } from "../../window/explanation.js";
@@ -81,7 +82,7 @@ export async function propose(deps: GraphDeps, run: Run, state: State, config: R
   if (run.batch) return {};
   const cached = await deps.longTerm.consultCache(run, state.messages);
   if (cached?.answer) {
-    const reply = { id: crypto.randomUUID(), role: "assistant", ...cached.answer } as const;
+    const reply = { id: newMessageId(), role: "assistant", ...cached.answer } as const;
     run.unstored.push(reply);
     return { messages: [new AIMessage({ id: reply.id, content: reply.content, response_metadata: { cached: true } })] };
   }
@@ -95,9 +96,7 @@ export async function propose(deps: GraphDeps, run: Run, state: State, config: R
     const prompt = { messages: state.messages, recalled, summary: summaryText(run.summary), notices: run.notices };
     const outcome = await enterCalls(deps, run, message, calls, prompt);
     message =
-      "entered" in outcome
-        ? outcome.entered
-        : { id: crypto.randomUUID(), role: "assistant", content: outcome.stop, given };
+      "entered" in outcome ? outcome.entered : { id: newMessageId(), role: "assistant", content: outcome.stop, given };
   }
   if (calls.length === 0 && proposal.warnings.length === 0 && !proposal.gaveUp) await cached?.keep(id);
   if (!run.batch) run.unstored.push(message);

@@ -194,6 +194,7 @@ export async function findCandidates(db: Queryable, request: CandidateRequest): 
      FROM (SELECT ${filterSql("$1")} AS f
        ${extras.map(({ select }, index) => `, ARRAY(${select})::bigint[] AS ${lists[index]}`).join("")} OFFSET 0) request`,
     values,
+    { prepare: true },
   );
   const { messages, memories } = row ?? {};
   return {
