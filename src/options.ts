@@ -5,6 +5,7 @@ import { notifyOptionsSchema } from "./actions/notify.js";
 import { type Policy, policySchema } from "./actions/policy.js";
 import { databaseTargetSchema } from "./db/target.js";
 import { parseOrThrow } from "./errors.js";
+import { functionOf } from "./function-schema.js";
 import { jobsOptionsSchema } from "./jobs/options.js";
 import { LOG_LEVELS, type Logger } from "./logger.js";
 import { memoryOptionsSchema } from "./memory/options.js";
@@ -27,8 +28,6 @@ function hasMethods(value: unknown, ...names: string[]): boolean {
   );
 }
 
-const functionOf = <Type>(): z.ZodType<Type, Type> =>
-  z.custom<Type>((value) => typeof value === "function", "expected a function");
 const modelSchema = z.custom<BaseChatModel>(
   (value) => hasMethods(value, "invoke", "stream", "_llmType"),
   "expected a LangChain chat model itself, not one wrapped by withRetry() or withFallbacks()",

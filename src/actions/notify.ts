@@ -1,12 +1,13 @@
 import { Webhook } from "standardwebhooks";
 import { z } from "zod";
 import type { Queryable } from "../db/queryable.js";
+import { functionOf } from "../function-schema.js";
 import type { JobHandler, JobRequest } from "../jobs/request.js";
 import type { Action } from "./action.js";
 import { findActions } from "./queries.js";
 
 type Callback = (action: Action) => unknown;
-const callbackSchema = z.custom<Callback>((value) => typeof value === "function", "expected a function");
+const callbackSchema = functionOf<Callback>();
 
 export const notifyOptionsSchema = z.strictObject({
   /** Called when an action needs a decision. If it throws, it is called again later. */

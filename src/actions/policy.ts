@@ -1,5 +1,6 @@
 import picomatch from "picomatch";
 import { z } from "zod";
+import { functionOf } from "../function-schema.js";
 import type { Args } from "./action.js";
 
 const verdictSchema = z.enum(["allow", "review", "deny"]);
@@ -39,7 +40,7 @@ export type Policy = Record<string, PolicyRule | PolicyFunction>;
 
 export const policySchema = z.record(
   z.string().min(1),
-  z.union([verdictSchema, ruleSchema, z.custom<PolicyFunction>((value) => typeof value === "function")], {
+  z.union([verdictSchema, ruleSchema, functionOf<PolicyFunction>()], {
     error: 'expected "allow", "review", "deny", a rule such as { role: "finance" }, or a function',
   }),
 );

@@ -1,5 +1,6 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { Command } from "commander";
+import { packageVersion } from "../version.js";
 import { safe } from "./output.js";
 
 interface CommandFile {
@@ -25,10 +26,9 @@ async function loadCommands(): Promise<CommandFile[]> {
 }
 
 export async function createProgram(): Promise<Command> {
-  const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
   const program = new Command("recallgate")
     .description("An agent that remembers across months and acts only with approval. Start with `recallgate chat`.")
-    .version(version)
+    .version(packageVersion())
     .option("--config <file>", "the options file (default: recallgate.config.ts or .mjs, if there is one)")
     .exitOverride()
     .showHelpAfterError("Add --help to see what the command takes.")

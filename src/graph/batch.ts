@@ -50,7 +50,7 @@ export async function executeBatch(
   if (blocksMayDiffer) {
     run.blocks = [...run.memory.spaceBlocks, ...(await readPromptBlocks(deps.db, [scope.id], lease.threadId))];
   }
-  if (batch.some(({ tool }) => changesMemories(tool))) run.recalling = undefined;
+  if (batch.some(({ tool }) => changesMemories(tool))) run.recalling = run.recalled = undefined;
   return results;
 }
 

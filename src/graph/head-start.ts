@@ -5,11 +5,11 @@ import { loadCheckpoint, messagesAt } from "./time-travel.js";
 import { recallFor } from "./view.js";
 
 /**
- * Begins the `recall` node's two statements for a plain new message, so that the database works while LangGraph sets
- * itself up. The node waits for both, and reports their failure.
+ * Begins the `recall` node's work for a plain new message, so that the database searches while LangGraph sets itself up.
+ * The node waits for the search, and reports its failure.
  */
 export async function headStart(deps: GraphDeps, run: Run, input: readonly BaseMessage[]): Promise<void> {
-  void storeMessages(deps, run);
-  run.lease.loaded = await loadCheckpoint(deps, run.lease.threadId);
-  recallFor(deps, run, [...messagesAt(run.lease.loaded), ...input]).catch(() => {});
+  const [latest] = await Promise.all([loadCheckpoint(deps, run.lease.threadId), storeMessages(deps, run)]);
+  run.lease.loaded = latest;
+  recallFor(deps, run, [...messagesAt(latest), ...input]).catch(() => {});
 }

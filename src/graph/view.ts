@@ -48,7 +48,7 @@ export async function compact(deps: GraphDeps, run: Run, messages: BaseMessage[]
   await storeSummary(deps.db, run.lease, summary);
   run.summary = summary;
   // The search left out the window, and so missed what has just been evicted.
-  run.recalling = undefined;
+  run.recalling = run.recalled = undefined;
 }
 
 /** The updates that take from `messages` what the summary covers. */

@@ -1,6 +1,7 @@
 import { BaseStore, type Operation, type OperationResults } from "@langchain/langgraph";
 import { z } from "zod";
 import { hasCode, parseOrThrow, RecallgateError } from "../errors.js";
+import { functionOf } from "../function-schema.js";
 import { enqueue } from "../jobs/request.js";
 import { lockScope } from "../memory/store/insert.js";
 import type { Recallgate } from "../recallgate.js";
@@ -13,12 +14,9 @@ type OwnerOfNamespace = (namespace: string[]) => { tenantId?: string; userId?: s
 
 const optionsSchema = z.strictObject({
   /** Whose items these are: one owner, or a function that reads it from a namespace or a search's prefix. */
-  owner: z.union(
-    [z.custom<OwnerOfNamespace>((value) => typeof value === "function"), z.custom<OwnerSelector>(Boolean)],
-    {
-      error: "expected { userId }, { space } or a function of the namespace",
-    },
-  ),
+  owner: z.union([functionOf<OwnerOfNamespace>(), z.custom<OwnerSelector>(Boolean)], {
+    error: "expected { userId }, { space } or a function of the namespace",
+  }),
   /** The paths in a value that a query matches, such as `["title", "tags[*]"]`. Default: all of it. */
   fields: z.array(z.string()).optional(),
 });

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { functionOf } from "../function-schema.js";
 import type { Owner } from "../threads/scope.js";
 
 const MINUTE = 60_000;
@@ -39,7 +40,7 @@ const cacheSchema = z.strictObject({
   /** With embeddings: the cosine similarity from which another wording is the same question. */
   minSimilarity: z.number().min(0.5).max(1).default(0.95),
   /** Which owners get it. Default: all. */
-  owners: z.custom<(owner: Owner) => boolean>((value) => typeof value === "function", "expected a function").optional(),
+  owners: functionOf<(owner: Owner) => boolean>().optional(),
 });
 
 const toolPatterns = z.array(z.string().min(1)).default([]);

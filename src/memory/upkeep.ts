@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { RecallgateError } from "../errors.js";
+import { functionOf } from "../function-schema.js";
 import { parseId } from "../ids.js";
 import { type Scope, type ScopeRef, selectorOf } from "../threads/scope.js";
 import { listChanges, type MemoryChange, undoChanges } from "./consolidate/changes.js";
@@ -15,7 +16,7 @@ const signal = z.instanceof(AbortSignal).optional();
 const extractSchema = z.strictObject({
   /** Stops after about this many model calls. Running it again goes on from there. */
   maxModelCalls: z.int().positive().optional(),
-  onProgress: z.custom<(report: ExtractionReport) => void>((value) => typeof value === "function").optional(),
+  onProgress: functionOf<(report: ExtractionReport) => void>().optional(),
   signal,
 });
 

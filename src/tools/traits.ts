@@ -2,12 +2,11 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { z } from "zod";
 import { parseOrThrow, RecallgateError } from "../errors.js";
+import { functionOf } from "../function-schema.js";
 import type { Scope } from "../threads/scope.js";
 
 type Args = Record<string, unknown>;
 type Verdict = "allow" | "review" | "deny";
-
-const isFunction = (value: unknown): boolean => typeof value === "function";
 
 const traitsSchema = z.object({
   /** It changes nothing, so it may be repeated and rerun after a crash. */
@@ -22,10 +21,10 @@ const traitsSchema = z.object({
     .optional(),
   /** Its verdict where the policy doesn't mention it. */
   defaultPolicy: z
-    .union([z.enum(["allow", "review", "deny"]), z.custom<(call: { args: Args }) => Verdict>(isFunction)])
+    .union([z.enum(["allow", "review", "deny"]), functionOf<(call: { args: Args }) => Verdict>()])
     .optional(),
   /** What a call would change, as a unified diff, for the reviewer. */
-  preview: z.custom<(args: Args) => Promise<string | undefined>>(isFunction).optional(),
+  preview: functionOf<(args: Args) => Promise<string | undefined>>().optional(),
 });
 
 /** What a tool can declare about itself, in its `metadata`. */

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Queryable } from "../db/queryable.js";
 import { parseOrThrow, RecallgateError } from "../errors.js";
+import { functionOf } from "../function-schema.js";
 import type { GraphDeps } from "../graph/deps.js";
 import { idSchema } from "../ids.js";
 import { enqueue } from "../jobs/request.js";
@@ -19,7 +20,7 @@ export const commonOptionsSchema = z.strictObject({
   /** Stops between two batches. What is stored by then stays, and is skipped when the import is repeated. */
   signal: z.instanceof(AbortSignal).optional(),
   /** Called after each batch, with how many messages, memories and the like have been read. */
-  onProgress: z.custom<(read: number) => void>((value) => typeof value === "function").optional(),
+  onProgress: functionOf<(read: number) => void>().optional(),
 });
 
 export function parseOptions<Schema extends z.ZodType>(schema: Schema, options: unknown): z.output<Schema> {

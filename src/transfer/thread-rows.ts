@@ -1,14 +1,14 @@
-import { createHash } from "node:crypto";
 import type { Queryable } from "../db/queryable.js";
 import { RecallgateError } from "../errors.js";
 import { idSchema } from "../ids.js";
+import { hashOf as fullHashOf } from "../memory/store/digest.js";
 import { type AppendedMessage, toColumns } from "../memory/transcript.js";
 import { checkOwner } from "../threads/ownership.js";
 import { type Owner, type Scope, scopeJson } from "../threads/scope.js";
 import type { Tally } from "./report.js";
 
 export function hashOf(...values: unknown[]): string {
-  return createHash("sha256").update(JSON.stringify(values)).digest("hex").slice(0, 20);
+  return fullHashOf(...values).slice(0, 20);
 }
 
 /** A thread id that is this owner's alone, and the same on every import. */

@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { functionOf } from "../function-schema.js";
 import type { Importance } from "./importance.js";
 import type { Processor } from "./processors.js";
 
 export const STRATEGIES = ["summary", "buffer", "exchanges", "tokens", "selective"] as const;
 
-const isFunction = (value: unknown): boolean => typeof value === "function";
 const tokens = z.number().int().positive();
 
 /** The `window` option of `openRecallgate`. */
@@ -18,7 +18,7 @@ export const windowOptionsSchema = z.strictObject({
   /** For "exchanges": how many the model sees before the current one. */
   exchanges: z.number().int().min(0).default(10),
   /** For "selective": how much a message matters. Zero or less is filler. */
-  importance: z.custom<Importance>(isFunction, "must be a function").optional(),
+  importance: functionOf<Importance>().optional(),
   /** How much of the messages' room a compaction frees. */
   evictShare: z.number().min(0.1).max(0.95).default(0.7),
   /** The most that recalled text takes of the room that instructions and tools leave. */
@@ -34,7 +34,7 @@ export const windowOptionsSchema = z.strictObject({
   /** Whether the system message tells today's date, against which the model reads the dates of memories. */
   showDate: z.boolean().default(true),
   /** Run in order over what enters each prompt. */
-  processors: z.array(z.custom<Processor>(isFunction, "must be a function")).default([]),
+  processors: z.array(functionOf<Processor>()).default([]),
 });
 
 export type WindowOptions = z.input<typeof windowOptionsSchema>;

@@ -1,4 +1,6 @@
-import { expect, test, vi } from "vitest";
+import { Command } from "@langchain/langgraph";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { createTestDatabase } from "../../src/testing/index.js";
 import { effectsLog, startAgent } from "../support/agent-process.js";
 import { APPROVE, lastText, refunds, refundTool, requestsOf, thread, useGate } from "../support/gate.js";
 
@@ -83,4 +85,18 @@ test("an effect whose turn died before any checkpoint is reported in the next tu
   const prompt = world.server.requests.at(-1).messages.slice(1);
   expect(prompt.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "user"]);
   expect([prompt[2].content, log.read().length]).toEqual(["refunded", 1]);
+});
+
+test("a process that is killed while its thread is paused leaves no lease behind", async () => {
+  const database = await createTestDatabase();
+  onTestFinished(database.drop);
+  const agent = await startAgent({ database, server: world.server }, { effectsFile: effectsLog().file });
+  const config = { configurable: { thread_id: "paused" } };
+  world.server.script([refunds(100), "Done."]);
+  expect(await agent.call("send", "Refund order 7", config)).toBe("ok");
+  await agent.kill();
+
+  const gate = await world.open({ database: database.target, tools: [refundTool().refund], threads: { waitMs: 0 } });
+  expect(lastText(await gate.graph.invoke(new Command({ resume: APPROVE }), config))).toBe("Done.");
+  await gate.close();
 });

@@ -58,7 +58,8 @@ DECLARE
   kept text[];
 BEGIN
   -- If a crash undoes this, the lease expires and the next run prunes, so it needn't wait for the disk.
-  PERFORM set_config('synchronous_commit', 'off', true);
+  -- The embedded database waits for no disk anyway, and has no writer that would save the commit later.
+  IF current_setting('fsync')::boolean THEN PERFORM set_config('synchronous_commit', 'off', true); END IF;
   UPDATE recallgate.threads t
   SET lease_token = NULL, lease_until = NULL,
       -- Checkpoint ids follow their writer's clock, so one from a machine that is behind may not read as the latest.

@@ -6,8 +6,8 @@ import { recallFor } from "../view.js";
 
 /** Stores the new input in the transcript, and finds the memories that bear on it. */
 export async function recall(deps: GraphDeps, run: Run, state: State): Promise<Update> {
-  // The search leaves the window out, the new input included, so neither waits for the other.
-  await Promise.all([storeMessages(deps, run), !run.silent && !run.batch && recallFor(deps, run, state.messages)]);
+  await storeMessages(deps, run);
+  if (!run.silent && !run.batch) await recallFor(deps, run, state.messages);
   // The thread's row has the summary; the state mirrors it for Studio and for forks.
   return isDeepStrictEqual(state.summary ?? undefined, run.summary) ? {} : { summary: run.summary ?? null };
 }
