@@ -72,6 +72,7 @@ async function observe(sdk, model) {
   };
   const blanked = JSON.stringify(seen)
     .replace(/[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}/g, "ID")
+    .replace(/"[0-9a-z]{13}"/g, '"ID"')
     .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, "TIME");
   return { ...JSON.parse(blanked), assistantId: assistant.assistant_id };
 }
