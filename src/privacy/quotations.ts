@@ -22,7 +22,7 @@ const NEIGHBOURS = 2;
 
 const RECALLED = `
   WITH refs AS MATERIALIZED (
-    SELECT reply.key, r.* FROM recallgate.messages reply,
+    SELECT reply.key, r.id, coalesce(r.kind, 'message') AS kind, r."threadId" FROM recallgate.messages reply,
       json_to_recordset(reply.given->'recalled') AS r (id text, kind text, "threadId" text)
     WHERE reply.scope_id = $1 AND reply.given IS NOT NULL AND reply.thread_id <> ALL ($2)
   )

@@ -73,7 +73,7 @@ export function layOut({ scale, settings }: Frame, contents: Contents, room: num
 function refOf({ id, kind, threadId, scopeId, score }: Recalled, ownScope: string | undefined): RecalledRef {
   return {
     id,
-    kind,
+    ...(kind !== "message" && { kind }),
     ...(threadId !== undefined && { threadId }),
     ...(scopeId !== ownScope && { scopeId }),
     score: Number(score.toPrecision(3)),

@@ -6,7 +6,8 @@ export type PromptPart = (typeof PROMPT_PARTS)[number];
 
 export interface RecalledRef {
   id: string;
-  kind: MemoryKind;
+  /** Left out for a message, which most are. */
+  kind?: MemoryKind;
   threadId?: string;
   /** Only if it isn't the thread's own scope. */
   scopeId?: string;

@@ -1,6 +1,7 @@
 import type { Queryable } from "../db/queryable.js";
 import { RecallgateError } from "../errors.js";
 import { parseId } from "../ids.js";
+import type { MemoryKind } from "../memory/recalled.js";
 import type { ScopeRef } from "../threads/scope.js";
 import { type Explanation, PROMPT_PARTS, type PromptPart, type RecalledRef } from "./explanation.js";
 import { readSummary } from "./rebuild.js";
@@ -24,7 +25,7 @@ export interface ReplyExplanation {
   messages: { count: number; from?: string; held: number; cut: number; omitted: number };
   blocks: { label: string; version: number }[];
   /** Best first. `text` is the item's text now, and null if it has been deleted since. */
-  recalled: (Omit<RecalledRef, "scopeId"> & { space?: string; text: string | null })[];
+  recalled: (Omit<RecalledRef, "scopeId"> & { kind: MemoryKind; space?: string; text: string | null })[];
 }
 
 export interface WindowMemory {
@@ -42,7 +43,7 @@ const REPLY = `
 // A reference can lead only into the reader's own scope, or into a shared space of the same tenant.
 const RECALLED = `
   SELECT CASE WHEN s.id <> $1 THEN s.name END AS space,
-    CASE WHEN r.kind = 'message'
+    CASE WHEN coalesce(r.kind, 'message') = 'message'
       THEN (SELECT text FROM recallgate.messages WHERE scope_id = s.id AND thread_id = r.thread_id AND id = r.id)
       ELSE (SELECT text FROM recallgate.memories WHERE scope_id = s.id AND id = r.id) END AS text
   FROM unnest($3::text[], $4::text[], $5::text[], $6::bigint[]) WITH ORDINALITY AS r (id, kind, thread_id, scope_id, n)
@@ -59,9 +60,9 @@ export function createWindowMemory({ db }: { db: Queryable }, ref: ScopeRef): Wi
       ref.owner.tenantId,
       ...columns,
     ]);
-    return refs.map(({ scopeId: _, ...item }, index) => {
+    return refs.map(({ scopeId: _, kind = "message", ...item }, index) => {
       const { space = null, text = null } = rows[index] ?? {};
-      return { ...item, ...(space !== null && { space }), text };
+      return { ...item, kind, ...(space !== null && { space }), text };
     });
   }
 

@@ -85,7 +85,7 @@ type ExportedRow = MessageRow & { threadId: string; createdAt: string; given: { 
 /** A scope's id means nothing in another database, so what was recalled from a space goes by the space's name. */
 function messageRecord(row: ExportedRow, spaces: ReadonlyMap<string, string>): RecordOf<"message"> {
   const { threadId, createdAt, given } = row;
-  const recalled = given?.recalled?.flatMap(({ id, kind, threadId, scopeId, score }) => {
+  const recalled = given?.recalled?.flatMap(({ id, kind = "message" as const, threadId, scopeId, score }) => {
     const space = scopeId === undefined ? undefined : spaces.get(scopeId);
     return scopeId === undefined || space ? { id, kind, threadId, space, score } : [];
   });
