@@ -52,6 +52,7 @@ export async function converse(
       if (view?.pause ? view.pause.id !== after : view?.messages.at(-1)?.text === FINISHED) return view;
     }
     observed.stuck++;
+    console.error(`${threadId} is stuck:`, await insist({ read: true }));
     return undefined;
   }
 

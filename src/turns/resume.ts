@@ -2,7 +2,6 @@ import type { BaseMessage } from "@langchain/core/messages";
 import { actionPayloadSchema, EXPIRE_JOB, RESUME_JOB, resumeJob, resumePayloadSchema } from "../actions/jobs.js";
 import { findActions } from "../actions/queries.js";
 import { expireAction, type RecoveryDeps, reapRunning, strandedBatches } from "../actions/recovery.js";
-import type { Queryable } from "../db/queryable.js";
 import { hasCode } from "../errors.js";
 import { WAIT_KEY } from "../graph/guard.js";
 import { REFRESH_KEY } from "../graph/reconcile.js";
@@ -27,15 +26,17 @@ export async function refreshThread(graph: AgentGraph, threadId: string): Promis
   await graph.invoke(null, { configurable: { thread_id: threadId, [WAIT_KEY]: 0, [REFRESH_KEY]: true } });
 }
 
-/** Whether the batch is still open, or the model has yet to see its results. */
-async function isUnfinished(db: Queryable, threadId: string, batchId: string): Promise<boolean> {
-  const rows = await db.query(
-    `SELECT FROM recallgate.threads t WHERE t.id = $1 AND (t.open_batch = $2 OR t.last_seq = (
-       SELECT max(message_seq) + count(*) FROM recallgate.actions WHERE batch_id = $2 HAVING every(status <> 'cancelled')))`,
-    [threadId, batchId],
-  );
-  return rows.length > 0;
-}
+/**
+ * What a decision's turn still lacks. It is `unfinished` while the batch is open, or the model has yet to see the results
+ * of the turn's last batch. It is `behind` if the checkpoint lacks what was stored, and so may show a pause that is over.
+ */
+const PROGRESS = `
+  SELECT t.synced_checkpoint IS NULL AS behind, t.open_batch = $2 OR t.last_seq = (
+    SELECT max(message_seq) + count(*) FROM recallgate.actions WHERE batch_id = (
+      SELECT later.batch_id FROM recallgate.actions a JOIN recallgate.actions later USING (thread_id, turn_id)
+      WHERE a.batch_id = $2 AND later.message_seq >= a.message_seq ORDER BY later.message_seq DESC LIMIT 1)
+    HAVING every(status <> 'cancelled')) AS unfinished
+  FROM recallgate.threads t WHERE t.id = $1`;
 
 /** The jobs that keep a decision, a deadline or a crash from leaving a thread stranded. */
 export function resumeHandlers(deps: RecoveryDeps, graph: AgentGraph): Record<string, JobHandler> {
@@ -43,9 +44,13 @@ export function resumeHandlers(deps: RecoveryDeps, graph: AgentGraph): Record<st
   return {
     async [RESUME_JOB](payload, { signal }) {
       const batch = resumePayloadSchema.parse(payload);
-      if (!(await isUnfinished(db, batch.threadId, batch.batchId))) return;
+      const [turn] = await db.query<{ behind: boolean; unfinished: boolean | null }>(PROGRESS, [
+        batch.threadId,
+        batch.batchId,
+      ]);
       try {
-        await resumeThread(graph, batch.threadId, { waitMs: 0, signal });
+        if (turn?.unfinished) await resumeThread(graph, batch.threadId, { waitMs: 0, signal });
+        else if (turn?.behind) await refreshThread(graph, batch.threadId);
       } catch (error) {
         if (hasCode(error, "thread_not_found")) return;
         if (!hasCode(error, "thread_busy")) throw error;

@@ -87,6 +87,48 @@ test("an effect whose turn died before any checkpoint is reported in the next tu
   expect([prompt[2].content, log.read().length]).toEqual(["refunded", 1]);
 });
 
+test.each([
+  ["its reply", "Done.", { last: "Done.", amounts: [] }],
+  ["its next pause", refunds(5), { last: "", amounts: [5] }],
+])("a resume that stored %s but lost its checkpoint is made good by a worker", async (_, step, expected) => {
+  const { refund, effects } = refundTool();
+  const gate = await world.open({ tools: [refund] });
+  const chat = thread(gate);
+  world.server.script([refunds(100), step]);
+  await chat.send("Refund order 7");
+  await world.db.query("ALTER TABLE recallgate.checkpoints ADD CONSTRAINT refused CHECK (false) NOT VALID");
+  await expect(chat.resume(APPROVE)).rejects.toThrow();
+  await world.db.query("ALTER TABLE recallgate.checkpoints DROP CONSTRAINT refused");
+
+  await gate.jobs.drain();
+  const { values, tasks } = await gate.graph.getState(chat.config);
+  const shown = requestsOf({ __interrupt__: tasks[0]?.interrupts });
+  expect({ last: lastText(values), amounts: shown.map(({ args }) => args.amount) }).toEqual(expected);
+  expect([effects.length, world.server.requests.length]).toEqual([1, 2]);
+});
+
+test("a resume that is killed after a further, allowed call is finished by a worker", async () => {
+  const log = effectsLog();
+  const gate = await world.open({ tools: [refundTool().refund] });
+  const chat = thread(gate);
+  const agent = await startAgent(world, {
+    effectsFile: log.file,
+    options: { ...options, policy: { refund: "allow" } },
+  });
+  world.server.script([refunds(100), refunds(5), async () => (await agent.kill()) && "Never heard", "Done."]);
+  await chat.send("Refund order 7");
+  expect(await agent.call("resume", APPROVE, chat.config)).toBe("SIGKILL");
+
+  await vi.waitFor(
+    async () => {
+      await gate.jobs.drain();
+      expect(lastText((await gate.graph.getState(chat.config)).values)).toBe("Done.");
+    },
+    { timeout: 15_000, interval: 250 },
+  );
+  expect(log.read().map(({ amount }) => amount)).toEqual([100, 5]);
+});
+
 test("a process that is killed while its thread is paused leaves no lease behind", async () => {
   const database = await createTestDatabase();
   onTestFinished(database.drop);
