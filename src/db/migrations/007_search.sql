@@ -63,11 +63,15 @@ $$;
 CREATE FUNCTION recallgate.matched(terms tsvector, wanted text[]) RETURNS tsvector
 LANGUAGE sql IMMUTABLE AS $$ SELECT ts_filter(setweight(terms, 'A', wanted), '{a}') $$;
 
+CREATE TYPE recallgate.matches AS (total bigint, frequencies integer[], keys bigint[]);
+
 -- Keyword candidates among messages, with the statistics for BM25. At most `budget` index entries are followed, whatever
 -- the size of the history: a term that would overrun its share is "frequent", and is looked up with other such terms.
--- It runs under the planner settings of its caller.
+-- The planner settings and each OFFSET 0, here and below, pin plans that are cached and stay right as the tables grow.
 CREATE FUNCTION recallgate.match_messages(f recallgate.search_filter, wanted text[], budget integer, pool integer,
-  OUT total bigint, OUT frequencies integer[], OUT keys bigint[]) LANGUAGE plpgsql STABLE AS $$
+  OUT total bigint, OUT frequencies integer[], OUT keys bigint[])
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_sort = off
+SET enable_memoize = off SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
   sample CONSTANT integer := 32;
@@ -144,20 +148,20 @@ END $$;
 
 -- Everything that ranking needs to know of messages, as one value. Candidates are the keyword matches, the `given`
 -- keys, the messages of the named period, and the neighbours of the `seeds` best. The `carried` best bring their text.
--- The planner settings and each OFFSET 0 pin plans that are cached and stay right however the tables grow.
+-- `matches` is what match_messages returned, if the caller has asked it already.
 CREATE FUNCTION recallgate.find_messages(f recallgate.search_filter, wanted text[], importance real[], given bigint[],
-  budget integer, pool integer, seeds integer, reach integer, carried integer) RETURNS json
+  budget integer, pool integer, seeds integer, reach integer, carried integer, matches recallgate.matches) RETURNS json
 LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_sort = off
 SET enable_memoize = off SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
-  found record;
+  found recallgate.matches := matches;
   keys bigint[];
   worth real[];
   shown CONSTANT text[] := wanted || '?'::text;
 BEGIN
   IF NOT 'message' = ANY (f.kinds) THEN RETURN NULL; END IF;
-  found := recallgate.match_messages(f, wanted, budget, pool);
+  IF found IS NULL THEN found := recallgate.match_messages(f, wanted, budget, pool); END IF;
   keys := found.keys;
   FOR i IN 1 .. cardinality(wanted) LOOP
     worth[i] := importance[i] * ln((found.total + 1) / (found.frequencies[i] + 0.5::real));
@@ -274,7 +278,7 @@ BEGIN
   IF EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(hnsw) AND indisvalid) THEN
     -- pgvector's settings exist once it is loaded, and the second only from version 0.8.
     EXECUTE 'SELECT $1::halfvec' USING query;
-    PERFORM set_config('hnsw.ef_search', least(1000, greatest(400, 2 * wanted))::text, true);
+    PERFORM set_config('hnsw.ef_search', least(1000, greatest(400, 8 * wanted))::text, true);
     PERFORM set_config('hnsw.iterative_scan', 'relaxed_order', true)
       WHERE current_setting('hnsw.iterative_scan', true) IS NOT NULL;
     EXECUTE format(statement, side, source, among, ordering) INTO result USING query, f, wanted;

@@ -156,6 +156,22 @@ export function filterParameter(filter: Filter, period?: Query["period"]): strin
   return JSON.stringify(fields);
 }
 
+/** The keyword half of `findCandidates`, to be run while a vector search is under way. Only Postgres reads the result. */
+export async function matchMessages(
+  db: Queryable,
+  query: Query,
+  filter: Filter,
+  effort: Effort,
+): Promise<string | undefined> {
+  if (filter.kinds?.includes("message") === false) return undefined;
+  const [row] = await db.query<{ matches: string }>(
+    `SELECT recallgate.match_messages(${filterSql("$1")}, $2, $3, $4)::text AS matches`,
+    [filterParameter(filter, query.period), query.terms.map(({ term }) => term), effort.budget, effort.pool],
+    { prepare: true },
+  );
+  return row?.matches;
+}
+
 export interface CandidateRequest {
   query: Query;
   filter: Filter;
@@ -163,6 +179,8 @@ export interface CandidateRequest {
   channels: readonly MemoryChannel[];
   /** Keys that the vector channels found, best first. */
   given: { messages: string[]; memories: string[] };
+  /** From `matchMessages`. */
+  matches?: string;
 }
 
 /** Gathers everything that ranking needs, in one round trip. */
@@ -180,6 +198,7 @@ export async function findCandidates(db: Queryable, request: CandidateRequest): 
     effort.seeds,
     effort.reach,
     effort.carried,
+    request.matches,
   ];
   const bind = (value: unknown) => `$${values.push(value)}`;
   const extras = request.channels.flatMap((channel) => {
@@ -188,7 +207,7 @@ export async function findCandidates(db: Queryable, request: CandidateRequest): 
   });
   const lists = extras.map((_, index) => `list${index}`);
   const [row] = await db.query<{ messages: Part<MessageRow>; memories: Part<MemoryRow>; lists: string[][] }>(
-    `SELECT recallgate.find_messages(f, $2, $3, $5, $7, $8, $9, $10, $11) AS messages,
+    `SELECT recallgate.find_messages(f, $2, $3, $5, $7, $8, $9, $10, $11, $12) AS messages,
        recallgate.find_memories(f, $2, $4, ${["$6::bigint[]", ...lists].join(" || ")}, $7, $8, $11) AS memories,
        json_build_array(${lists.map((list) => `${list}::text[]`).join()}) AS lists
      FROM (SELECT ${filterSql("$1")} AS f

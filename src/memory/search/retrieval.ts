@@ -1,6 +1,14 @@
 import type { Queryable } from "../../db/queryable.js";
 import type { Reranker } from "../../models/embeddings/reranker.js";
-import { type Effort, type Filter, type Found, findCandidates, loadBodies, type MemoryChannel } from "./candidates.js";
+import {
+  type Effort,
+  type Filter,
+  type Found,
+  findCandidates,
+  loadBodies,
+  type MemoryChannel,
+  matchMessages,
+} from "./candidates.js";
 import { type Conversation, conversationOf } from "./conversation.js";
 import type { Fallback, Patience } from "./fallback.js";
 import { byScore, type Ranked } from "./fusion.js";
@@ -40,14 +48,19 @@ export type Retrieval = ReturnType<typeof createRetrieval>;
 /** The one pipeline behind search and recall: channels, fusion, then the reranker. */
 export function createRetrieval({ db, settings, channels, fallback, semantic, reranker }: RetrievalParts) {
   async function retrieve(query: Query, filter: Filter, effort: Effort, patience: Patience): Promise<Ranking> {
-    const nearest = await semantic?.near(query, filter, effort.nearest, patience);
+    const [nearest, matches] = semantic
+      ? await Promise.all([
+          semantic.near(query, filter, effort.nearest, patience),
+          matchMessages(db, query, filter, effort),
+        ])
+      : [];
     const alike = (list: Near[] = []) => list.filter(({ similarity }) => similarity > 0);
     const [vector, hyde] = [alike(nearest?.vector), alike(nearest?.hyde)];
     const rest = effort.distant ? (nearest?.vector?.slice(vector.length) ?? []) : [];
     const near = [...vector, ...hyde, ...rest];
     const keys = (side: Near["side"]) => [...new Set(near.flatMap((one) => (one.side === side ? one.key : [])))];
     const given = { messages: keys("message"), memories: keys("memory") };
-    const found = await findCandidates(db, { query, filter, effort, channels, given });
+    const found = await findCandidates(db, { query, filter, effort, channels, given, matches });
     const byRef = (list: Near[]) => new Map(list.map(({ ref, similarity }) => [ref, similarity]));
     const similarities = byRef(vector);
     const conversation = conversationOf(found.candidates, query, settings.context);
