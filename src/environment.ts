@@ -46,7 +46,7 @@ export async function resolveEnvironment(settings: Settings): Promise<Resolved> 
     ],
     database:
       settings.database ?? (env.DATABASE_URL?.trim() || { dataDir: env.RECALLGATE_DATA_DIR?.trim() || ".recallgate" }),
-    model: settings.model ?? (await chatModelFromEnv(env)).model,
+    model: settings.model ?? (await chatModelFromEnv(env)),
     embedder: await resolveEmbeddings(settings.embeddings, env, {
       logger,
       onProgress: ({ model, file, loaded, total }) =>

@@ -5,8 +5,10 @@ import { ENV_FILE, hasEnvFile } from "../config/env-file.js";
 import { loadOptions } from "../config/options.js";
 import { hasCode, messageOf, RecallgateError } from "../errors.js";
 import { createLogger } from "../logger.js";
+import { checkModel } from "../models/check.js";
+import { isOfflineModel } from "../models/describe.js";
 import { resolveEmbeddings } from "../models/embeddings/resolve.js";
-import { chatModelFromEnv, checkModel, isOfflineModel } from "../models/from-env.js";
+import { chatModelFromEnv } from "../models/from-env.js";
 import { OfflineModel } from "../models/offline.js";
 import { parseOptions, type Settings } from "../options.js";
 import type { Recallgate } from "../recallgate.js";
@@ -47,7 +49,7 @@ async function failureOf(name: string, work: () => unknown): Promise<Check | und
 }
 
 async function model({ model: given, env = process.env }: Settings): Promise<Check[]> {
-  const chosen = given ?? (await chatModelFromEnv(env)).model;
+  const chosen = given ?? (await chatModelFromEnv(env));
   const result = await checkModel(chosen);
   const detail = result.description;
   if (!result.ok)

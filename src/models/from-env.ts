@@ -1,24 +1,15 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { RecallgateError } from "../errors.js";
-import { describeModel } from "./describe.js";
 import { OfflineModel } from "./offline.js";
-
-export { checkModel, type ModelCheck } from "./check.js";
-export { contextSizeOf, describeModel, isOfflineModel } from "./describe.js";
 
 const DEFAULT_MODEL = "gpt-4.1-mini";
 const OPENAI_URL = "https://api.openai.com/v1";
 
 /** The chat model that the environment names, or the offline model if it names none. It contacts nobody. */
-export async function chatModelFromEnv(
-  env: Record<string, string | undefined>,
-): Promise<{ model: BaseChatModel; offline: boolean; description: string }> {
+export async function chatModelFromEnv(env: Record<string, string | undefined>): Promise<BaseChatModel> {
   const key = env.OPENAI_API_KEY?.trim();
   const url = env.OPENAI_BASE_URL?.trim();
-  if (!key && !url) {
-    const model = new OfflineModel();
-    return { model, offline: true, description: describeModel(model) };
-  }
+  if (!key && !url) return new OfflineModel();
   if (key && !/^[\x21-\x7e]+$/.test(key)) {
     const problem = "OPENAI_API_KEY holds a space, a line break or a character outside ASCII.";
     throw new RecallgateError("invalid_option", problem, "Copy the key again, with nothing around it.");
@@ -28,13 +19,12 @@ export async function chatModelFromEnv(
   const { ChatOpenAI } = await import("@langchain/openai");
   // llama.cpp serves its one model under any name. Calling that by OpenAI's would misreport it, and its context size.
   const unnamed = configuration.baseURL === OPENAI_URL ? DEFAULT_MODEL : "default";
-  const model = new ChatOpenAI({
+  return new ChatOpenAI({
     model: env.RECALLGATE_MODEL?.trim() || unnamed,
     // The client insists on a key even for a server that takes none.
     apiKey: key || "no-key-configured",
     configuration,
   });
-  return { model, offline: false, description: describeModel(model) };
 }
 
 /** The value is never quoted in an error: a key pasted into the wrong variable is a common mistake. */

@@ -1,32 +1,33 @@
 import { inspect } from "node:util";
 import { afterAll, expect, it } from "vitest";
-import { chatModelFromEnv, checkModel, contextSizeOf, isOfflineModel } from "../../src/models/from-env.js";
+import { checkModel } from "../../src/models/check.js";
+import { contextSizeOf, describeModel, isOfflineModel } from "../../src/models/describe.js";
+import { chatModelFromEnv } from "../../src/models/from-env.js";
 import { startScriptedServer } from "../../src/testing/scripted-server.js";
 
 const server = await startScriptedServer();
 afterAll(() => server.close());
 
 it("gives the offline model when nothing is set, or only blanks", async () => {
-  const { model, offline } = await chatModelFromEnv({ OPENAI_API_KEY: " ", OPENAI_BASE_URL: "" });
-  expect([offline, isOfflineModel(model), contextSizeOf(model)]).toEqual([true, true, undefined]);
+  const model = await chatModelFromEnv({ OPENAI_API_KEY: " ", OPENAI_BASE_URL: "" });
+  expect([isOfflineModel(model), contextSizeOf(model)]).toEqual([true, undefined]);
   expect((await checkModel(model)).ok).toBe(true);
 });
 
 it("gives OpenAI's model, with its context size, for a key alone", async () => {
-  const { model, description } = await chatModelFromEnv({ OPENAI_API_KEY: "sk-secret\r", RECALLGATE_MODEL: "gpt-4o" });
-  expect([description, contextSizeOf(model)]).toEqual(["gpt-4o at api.openai.com", 128_000]);
+  const model = await chatModelFromEnv({ OPENAI_API_KEY: "sk-secret\r", RECALLGATE_MODEL: "gpt-4o" });
+  expect([describeModel(model), contextSizeOf(model)]).toEqual(["gpt-4o at api.openai.com", 128_000]);
 });
 
 it.each(["", "/", "/chat/completions", "?token=secret"])(
   "reaches a base URL that ends in %j with no key",
   async (end) => {
     server.script(["OK"]);
-    const { model, description } = await chatModelFromEnv({
+    const model = await chatModelFromEnv({
       OPENAI_BASE_URL: server.url + end,
       RECALLGATE_MODEL: "tiny",
     });
-    expect(await checkModel(model)).toEqual({ ok: true, description });
-    expect(description).toBe(`tiny at ${new URL(server.url).host}`);
+    expect(await checkModel(model)).toEqual({ ok: true, description: `tiny at ${new URL(server.url).host}` });
     expect(server.requests.at(-1).model).toBe("tiny");
   },
 );

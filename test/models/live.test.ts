@@ -1,5 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { chatModelFromEnv, checkModel } from "../../src/models/from-env.js";
+import { checkModel } from "../../src/models/check.js";
+import { isOfflineModel } from "../../src/models/describe.js";
+import { chatModelFromEnv } from "../../src/models/from-env.js";
 import { APPROVE, lastText, refundTool, thread, useGate } from "../support/gate.js";
 
 // Opt-in, as it spends tokens. It checks that the server and Recallgate understand each other, not that answers are good.
@@ -10,8 +12,8 @@ describe.runIf(process.env.RECALLGATE_LIVE_TEST)(
     const world = useGate();
 
     async function open(options = {}) {
-      const { model, offline } = await chatModelFromEnv(process.env);
-      if (offline) throw new Error("Set OPENAI_BASE_URL or OPENAI_API_KEY.");
+      const model = await chatModelFromEnv(process.env);
+      if (isOfflineModel(model)) throw new Error("Set OPENAI_BASE_URL or OPENAI_API_KEY.");
       return world.open({
         model,
         builtInTools: false,

@@ -51,7 +51,7 @@ async function chooseJudge(gate: Recallgate, flags: Flags): Promise<EvalOptions[
     import("../../models/from-env.js"),
   ]);
   const { logger, settings, model: own } = gate.internals;
-  const model = flags.judge ? (await chatModelFromEnv({ ...process.env, RECALLGATE_MODEL: flags.judge })).model : own;
+  const model = flags.judge ? await chatModelFromEnv({ ...process.env, RECALLGATE_MODEL: flags.judge }) : own;
   const { complete } = createModelCaller({ models: [model], options: settings.modelCalls, logger });
   return { name: flags.judge ?? gate.info.model, complete };
 }
