@@ -60,6 +60,10 @@ try {
   const largest = samples.tokens.reduce((a, b) => Math.max(a, b));
   if (largest > MAX_TOKENS) process.exitCode = 1;
   console.log(`\nLargest prompt text: ${largest} tokens, in a budget of ${MAX_TOKENS}.`);
+  const tenths = Array.from({ length: 10 }, (_, n) =>
+    median(samples.megabytes.slice(n * early + span, (n + 1) * early)),
+  );
+  console.log(`Resident MB at each tenth of the run: ${tenths.map(Math.round).join(", ")}.`);
   console.log(`Compactions: ${compactions.filter((turn) => turn <= early).length}, then ${compactions.length}.`);
 
   const oversized = "a".repeat(64 * 2 ** 20);
