@@ -1,6 +1,6 @@
 import { describeOrigin, evidenceOf } from "../memory/evidence/evidence.js";
+import { visible } from "../visible.js";
 import type { Action, Args, Requirements } from "./action.js";
-import { visible } from "./visible.js";
 
 const DECISIONS = ["approve", "edit", "reject", "respond"] as const;
 

@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { applyRule, ruleFor } from "../../src/actions/policy.js";
-import { visible } from "../../src/actions/visible.js";
+import { visible } from "../../src/visible.js";
 import { APPROVE, lastText, refunds, refundTool, requestsOf, thread, useGate } from "../support/gate.js";
 
 const world = useGate();

@@ -11,7 +11,7 @@ test("the memory commands add, edit, show, list and forget", async () => {
   writeFileSync(join(cwd, "notes.md"), "# Office\nThe door code is at reception.");
   const first = await json(["memory", "add", "Lives in \u001b[2JOslo", "--topic", "home"]);
   const second = await json(["memory", "edit", first.id, "Lives in Lima"]);
-  expect((await run(["memory", "add", "notes.md"])).stdout).toContain("1 passages (1 new, 0 removed)");
+  expect((await run(["memory", "add", "notes.md"])).stdout).toContain("1 passage (1 new, 0 removed)");
   expect(await run(["memory", "add", "nots.md"])).toMatchObject({ stderr: expect.stringContaining("can't be read") });
   expect((await run(["memory", "add", "notes.md", "--kind", "procedure"])).stderr).toContain("are for a text");
   const { stdout: history } = await run(["memory", "history", second.id]);

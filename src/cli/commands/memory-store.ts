@@ -3,6 +3,7 @@ import { type Command, Option } from "commander";
 import { RecallgateError } from "../../errors.js";
 import type { DocumentResult } from "../../memory/documents/handle.js";
 import type { MemoryRecord, StoredKind } from "../../memory/store/record.js";
+import { counted } from "../counted.js";
 import { type CommonFlags, positiveInteger } from "../frame.js";
 import { memoryCommand, withMemory } from "../memory/frame.js";
 import { oneLine, output, safe, table, when } from "../output.js";
@@ -38,7 +39,9 @@ function describe(records: MemoryRecord[]): string {
 function describeFiles(results: DocumentResult[]): string {
   if (results.length === 0) return "The folder has no Markdown or text files.";
   const line = ({ name, passages, added, removed, skipped }: DocumentResult): string =>
-    skipped ? `Skipped: ${skipped}` : `${name}: ${passages} passages (${added} new, ${removed} removed)`;
+    skipped
+      ? `Skipped: ${skipped}`
+      : `${name}: ${counted({ passages }) || "no passages"} (${added} new, ${removed} removed)`;
   return safe(results.map(line).join("\n"));
 }
 

@@ -1,8 +1,8 @@
 import type { Action } from "../../actions/action.js";
 import { reviewNotes } from "../../actions/review-request.js";
-import { visible } from "../../actions/visible.js";
 import { describeOrigin, type EvidenceItem, evidenceOf } from "../../memory/evidence/evidence.js";
 import { textOf } from "../../memory/message.js";
+import { visible } from "../../visible.js";
 import { style, when } from "../output.js";
 
 type Paint = (text: string) => string;

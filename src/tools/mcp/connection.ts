@@ -13,11 +13,11 @@ import {
   UnsupportedProtocolVersionError,
 } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { visible } from "../../actions/visible.js";
 import { messageOf, RecallgateError } from "../../errors.js";
 import { REDACTED, redactSecrets } from "../../memory/secrets.js";
 import { textAt } from "../../models/describe.js";
 import { packageVersion } from "../../version.js";
+import { visible } from "../../visible.js";
 import { OutcomeUnknownError } from "../outcome-unknown.js";
 import type { McpServerSettings } from "./options.js";
 
