@@ -1,3 +1,4 @@
+import { raceWithSignal } from "@langchain/core/runnables";
 import { Webhook } from "standardwebhooks";
 import { z } from "zod";
 import type { Queryable } from "../db/queryable.js";
@@ -6,26 +7,37 @@ import type { JobHandler, JobRequest } from "../jobs/request.js";
 import type { Action } from "./action.js";
 import { findActions } from "./queries.js";
 
-type Callback = (action: Action) => unknown;
+type Callback = (action: Action, options: { signal: AbortSignal }) => unknown;
 const callbackSchema = functionOf<Callback>();
 
+const hasNoLogin = (url: string): boolean => !URL.canParse(url) || new URL(url).username + new URL(url).password === "";
+
+function isSecret(secret: string): boolean {
+  try {
+    return /^(whsec_)?[A-Za-z0-9+/]{16,}={0,2}$/.test(secret) && Boolean(new Webhook(secret));
+  } catch {
+    return false;
+  }
+}
+
 export const notifyOptionsSchema = z.strictObject({
-  /** Called when an action needs a decision. If it throws, it is called again later. */
+  /** Called when an action needs a decision. If it throws or takes over 15 s, it is called again later. */
   onPending: callbackSchema.optional(),
   /** Called when an action's outcome is unknown. */
   onUnknown: callbackSchema.optional(),
   /** Gets both events, signed as Standard Webhooks. */
   webhook: z
     .strictObject({
-      url: z.url({ protocol: /^https?$/ }),
-      secret: z.string().regex(/^(whsec_)?[A-Za-z0-9+/]{16,}={0,2}$/, 'expected "whsec_" and a key in base64'),
+      url: z.url({ protocol: /^https?$/ }).refine(hasNoLogin, "expected no user or password: requests are signed"),
+      secret: z.string().refine(isSecret, 'expected "whsec_" and a key in base64'),
     })
     .optional(),
 });
 
 type Event = "pending" | "unknown";
 const payloadSchema = z.object({ actionId: z.uuid(), event: z.enum(["pending", "unknown"]) });
-const WEBHOOK_TIMEOUT_MS = 15_000;
+/** A receiver that hangs would otherwise keep its place in the worker, which also expires and resumes actions. */
+const TIMEOUT_MS = 15_000;
 
 /** Tells reviewers that an action needs them, through the queue, at least once. */
 export interface Notifier {
@@ -49,7 +61,7 @@ async function post(webhook: { url: string; secret: string }, action: Action, si
     },
     // A redirect would lead to a host that nobody configured.
     redirect: "manual",
-    signal: AbortSignal.any([signal, AbortSignal.timeout(WEBHOOK_TIMEOUT_MS)]),
+    signal,
   });
   await response.body?.cancel();
   if (!response.ok) {
@@ -59,19 +71,30 @@ async function post(webhook: { url: string; secret: string }, action: Action, si
 
 export function createNotifier(db: Queryable, options: z.output<typeof notifyOptionsSchema>): Notifier {
   const { onPending, onUnknown, webhook } = options;
-  const channels: { name: string; events: Event[]; send(action: Action, signal: AbortSignal): unknown }[] = [];
-  if (onPending) channels.push({ name: "notify.pending", events: ["pending"], send: (action) => onPending(action) });
-  if (onUnknown) channels.push({ name: "notify.unknown", events: ["unknown"], send: (action) => onUnknown(action) });
+  const channels: { name: string; events: Event[]; send: Callback }[] = [];
+  if (onPending) channels.push({ name: "notify.pending", events: ["pending"], send: onPending });
+  if (onUnknown) channels.push({ name: "notify.unknown", events: ["unknown"], send: onUnknown });
   if (webhook) {
-    const send = (action: Action, signal: AbortSignal): Promise<void> => post(webhook, action, signal);
+    const send: Callback = (action, { signal }) => post(webhook, action, signal);
     channels.push({ name: "notify.webhook", events: ["pending", "unknown"], send });
   }
   const handlers = channels.map(({ name, send }): [string, JobHandler] => [
     name,
-    async (payload, { signal }) => {
+    async (payload, job) => {
       const { actionId, event } = payloadSchema.parse(payload);
       const [action] = await findActions(db, [actionId]);
-      if (action?.status === event) await send(action, signal);
+      if (action?.status !== event) return;
+      const deadline = new AbortController();
+      const timer = setTimeout(
+        () => deadline.abort(new DOMException("No answer in time.", "TimeoutError")),
+        TIMEOUT_MS,
+      );
+      const signal = AbortSignal.any([job.signal, deadline.signal]);
+      try {
+        await raceWithSignal(Promise.resolve(send(action, { signal })), signal);
+      } finally {
+        clearTimeout(timer);
+      }
     },
   ]);
   return {

@@ -64,7 +64,10 @@ export function translateDatabaseError(error: unknown): RecallgateError {
 /** Names a failure without its message, which may quote a user's text. For logs and stored job errors. */
 export function errorLabel(error: unknown): string {
   if (!(error instanceof Error)) return "Error";
-  const code = "code" in error && typeof error.code === "string" ? error.code : undefined;
+  // `fetch` says only "TypeError", and keeps ECONNREFUSED and the like in the cause.
+  const [code] = [error, error.cause].flatMap((one) =>
+    one instanceof Error && "code" in one && typeof one.code === "string" ? one.code : [],
+  );
   const parts = new Set([error.name, code, sqlState(error)]);
   return [...parts].filter((part) => part !== undefined && /^[\w.-]{1,64}$/.test(part)).join(" ") || "Error";
 }

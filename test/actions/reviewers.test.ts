@@ -3,9 +3,10 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { createNotifier } from "../../src/actions/notify.js";
 import { applyRule, ruleFor } from "../../src/actions/policy.js";
 import { visible } from "../../src/visible.js";
-import { APPROVE, lastText, refunds, refundTool, requestsOf, thread, useGate } from "../support/gate.js";
+import { APPROVE, lastText, latch, refunds, refundTool, requestsOf, thread, useGate } from "../support/gate.js";
 
 const world = useGate();
 const approve = { type: "approve" };
@@ -201,8 +202,29 @@ test("a pending action is announced by callback, and by a signed webhook that is
     id: received[0].id,
     event: { type: "action.pending", data: { id, args: { amount: 100 } } },
   });
-  expect(onPending.mock.calls).toMatchObject([[{ id, threadId: chat.id }]]);
+  expect(onPending.mock.calls).toMatchObject([[{ id, threadId: chat.id }, { signal: expect.any(AbortSignal) }]]);
   expect(lastText(await chat.resume(APPROVE))).toBe("Done.");
+});
+
+test("a callback that hangs is signalled and given up, so that the worker goes on", async () => {
+  const { id } = await propose("review");
+  const called = latch();
+  const onPending = (_, { signal }) => new Promise(() => called.open(signal));
+  const handle = createNotifier(world.db, { onPending }).handlers["notify.pending"];
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+  onTestFinished(() => vi.useRealTimers());
+  const job = handle({ actionId: id, event: "pending" }, { signal: new AbortController().signal });
+  const signal = await called;
+  vi.advanceTimersByTime(15_000);
+  await expect(job).rejects.toMatchObject({ name: "TimeoutError" });
+  expect(signal.aborted).toBe(true);
+});
+
+test.each([
+  { url: "http://ada:hunter2@127.0.0.1/hook", secret: "whsec_BwcHBwcHBwcHBwcHBwcHBwcH" },
+  { url: "http://127.0.0.1/hook", secret: "whsec_abcdefghijklmnopqr" },
+])("a webhook that could never be sent is refused at the start", async (webhook) => {
+  await expect(world.open({ notify: { webhook } })).rejects.toThrow(/^(?!.*(hunter2|abcdef)).*notify\.webhook/);
 });
 
 test("hidden characters are spelled out for the reviewer", async () => {
