@@ -20,7 +20,9 @@ const mailSchema = z.strictObject({
   subject: z
     .string()
     .max(500)
-    .refine((text) => !/[\p{Cc}\p{Zl}\p{Zp}]/u.test(text), "expected one line, without control characters"),
+    .refine((text) => !/[\p{Cc}\p{Zl}\p{Zp}]/u.test(text), "expected one line, without control characters")
+    // A mail client would decode it, and show a subject that the reviewer never saw.
+    .refine((text) => !/=\?[^?]*\?[bq]\?/i.test(text), "expected plain text, without =?…?= encoded words"),
   body: z.string().max(1_000_000).describe("Plain text"),
 });
 
@@ -36,12 +38,8 @@ const optionsSchema = z.strictObject({
 
 export type EmailOptions = z.input<typeof optionsSchema>;
 
-/** A connection that breaks after the last byte may have delivered the mail. A refusal, or no connection, can't have. */
-const neverSentSchema = z.union([
-  z.object({ responseCode: z.number() }),
-  z.object({ syscall: z.enum(["connect", "getaddrinfo"]) }),
-  z.object({ code: z.enum(["EDNS", "ETLS", "EAUTH", "EENVELOPE"]) }),
-]);
+/** A connection that breaks after the last byte may have delivered the mail. A refusal can't have. */
+const refusalSchema = z.union([z.object({ responseCode: z.number() }), z.object({ code: z.literal("EENVELOPE") })]);
 
 function decoded(text: string): string {
   return new URLSearchParams(`_=${text.replace(/[+&]/g, encodeURIComponent)}`).get("_") ?? text;
@@ -58,13 +56,26 @@ export function emailTool(options: EmailOptions): StructuredToolInterface {
   const from = sender ?? (ADDRESS.test(decoded(username)) ? decoded(username) : "recallgate@localhost");
   const domain = /@([^@>]+)>?$/.exec(from)?.[1];
 
-  async function send({ to, cc, subject, body }: z.infer<typeof mailSchema>, key: string): Promise<string> {
+  async function send(
+    { to, cc, subject, body }: z.infer<typeof mailSchema>,
+    key: string,
+    signal?: AbortSignal,
+  ): Promise<string> {
     const { createTransport } = await import("nodemailer");
     const transport = createTransport({ url, connectionTimeout: CONNECT_TIMEOUT_MS });
     const messageId = `<${key}@${domain}>`;
+    // The message is first read once the connection, TLS and login have all succeeded.
+    let begun = false;
+    transport.use("stream", (mail, done) => {
+      mail.message.processFunc((stream) => {
+        begun = true;
+        return stream;
+      });
+      done();
+    });
     try {
       const { accepted, rejected } = await transport.sendMail({
-        ...{ from, to, subject, messageId },
+        ...{ from, to, subject, messageId, signal },
         cc: cc ?? undefined,
         text: body,
       });
@@ -72,7 +83,7 @@ export function emailTool(options: EmailOptions): StructuredToolInterface {
       return `Sent to ${accepted.join(", ")} as ${messageId}.${refused}`;
     } catch (cause) {
       const reason = password ? messageOf(cause).replaceAll(decoded(password), "***") : messageOf(cause);
-      if (!neverSentSchema.safeParse(cause).success) {
+      if (begun && !refusalSchema.safeParse(cause).success) {
         throw new OutcomeUnknownError(`The connection failed (${reason}). Look for ${messageId} in the server's log.`, {
           cause,
         });
@@ -84,7 +95,7 @@ export function emailTool(options: EmailOptions): StructuredToolInterface {
     }
   }
 
-  return tool((mail, config) => send(mail, actionContext(config).idempotencyKey), {
+  return tool((mail, config) => send(mail, actionContext(config).idempotencyKey, config.signal), {
     name: "send_email",
     description: "Send a plain-text email.",
     schema: mailSchema,

@@ -1,7 +1,8 @@
 import { once } from "node:events";
+import { createServer } from "node:net";
 import { text } from "node:stream/consumers";
 import { SMTPServer } from "smtp-server";
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { emailTool } from "../../src/tools/email.js";
 import { APPROVE, requestsOf, thread, useGate } from "../support/gate.js";
 
@@ -28,8 +29,8 @@ const server = new SMTPServer({
 });
 const url = (password = "p%40ss%20word") =>
   `smtp://bot%40example.com:${password}@127.0.0.1:${server.server.address().port}`;
-const send = (mail, to = url()) =>
-  emailTool({ url: to }).invoke(mail, { configurable: { action: { idempotencyKey: "k" } } });
+const send = (mail, to = url(), signal = undefined) =>
+  emailTool({ url: to }).invoke(mail, { signal, configurable: { action: { idempotencyKey: "k" } } });
 
 server.server.on("connection", (socket) => sockets.push(socket));
 beforeAll(() => once(server.listen(0, "127.0.0.1"), "listening"));
@@ -54,6 +55,7 @@ test.each([
   { to: "ada@example.com, eve@example.com" },
   { cc: ['"ada@example.com" <eve@example.com>'] },
   { bcc: "eve@example.com" },
+  { subject: "=?utf-8?B?SGlkZGVu?=" },
 ])("%j adds no header or recipient", async (change) => {
   await expect(send({ ...MAIL, ...change })).rejects.toThrow(/schema/);
   expect(received).toEqual([]);
@@ -79,4 +81,30 @@ test("a wrong password or URL is reported without the password", async () => {
   const error = await send(MAIL, url("hunter2")).catch((error) => error);
   expect(error.message).toMatch(/Wrong password \*\*\*.*Nothing was sent/);
   expect(() => emailTool({ url: "http://bot:hunter2@127.0.0.1" })).toThrow(/^(?!.*hunter2).*SMTP_URL/);
+});
+
+async function listen(onConnection) {
+  const bare = createServer(onConnection);
+  await once(bare.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => bare.close());
+  return { bare, url: `smtp://127.0.0.1:${bare.address().port}` };
+}
+
+test("a failure before the mail could leave is no unknown outcome", async () => {
+  const hangsUp = await listen((socket) => socket.end());
+  for (const to of [hangsUp.url, url().replace("smtp:", "smtps:")]) {
+    await expect(send(MAIL, to)).rejects.toThrow("Nothing was sent");
+  }
+});
+
+test("an abort closes the connection, so that a slow server never gets the mail", async () => {
+  const { bare, url } = await listen();
+  const stop = new AbortController();
+  const sending = send(MAIL, url, stop.signal).catch((error) => error);
+  const [socket] = await once(bare, "connection");
+  stop.abort();
+  const heard = new Promise((resolve) => socket.on("data", resolve).on("close", () => resolve("nothing")));
+  socket.on("error", () => {}).write("220 Ready at last\r\n");
+  expect(String(await heard)).toBe("nothing");
+  expect(await sending).toBeInstanceOf(Error);
 });
