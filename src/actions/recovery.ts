@@ -117,3 +117,21 @@ export function settleUnknown(
     return settled;
   });
 }
+
+/** Puts it in the audit trail if a tool reports one outcome after a person has settled its action with the other. */
+export function noteContradiction(
+  { db, now }: RecoveryDeps,
+  action: Action,
+  reported: Settlement["outcome"],
+): Promise<Action | undefined> {
+  const settled = reported === "failed" ? "succeeded" : "failed";
+  const reason = `It was recorded as ${settled}, but its tool has since reported that it ${reported}.`;
+  return transition(db, action.id, {
+    from: [settled],
+    to: settled,
+    event: "contradicted",
+    actor: SYSTEM,
+    reason,
+    at: now(),
+  });
+}

@@ -10,7 +10,7 @@ import type { ActionContext } from "../tools/traits.js";
 import { type Action, isPending, isRunnable } from "./action.js";
 import { SYSTEM, transition } from "./ledger.js";
 import { getAction } from "./queries.js";
-import { markUnknown, PROCESS_LOST, type RecoveryDeps, settleUnknown } from "./recovery.js";
+import { markUnknown, noteContradiction, PROCESS_LOST, type RecoveryDeps, settleUnknown } from "./recovery.js";
 
 export interface BatchDeps extends RecoveryDeps {
   toolbox: Toolbox;
@@ -44,7 +44,9 @@ async function recordOutcome(
       to: status,
       event: status,
       at: deps.now(),
-    })) ?? settleUnknown(deps, action, { ...fields, outcome: status })
+    })) ??
+    (await settleUnknown(deps, action, { ...fields, outcome: status })) ??
+    noteContradiction(deps, action, status)
   );
 }
 
@@ -73,6 +75,7 @@ async function runAction(deps: BatchDeps, run: BatchRun, action: Action, tool: G
   const { outcome, late } = await tool.invoke(started, { ...run.config, configurable, signal: run.signal });
   if (outcome.status === "unknown" && run.signal.aborted && tool.repeatable) return started;
   const recorded = await record(outcome);
+  if (outcome.status !== "unknown") return recorded;
   late
     ?.then((lateOutcome) => (lateOutcome.status === "succeeded" ? record(lateOutcome) : undefined))
     .catch((err: unknown) => deps.logger.warn({ actionId: started.id, err }, "A tool's late result was not recorded"));

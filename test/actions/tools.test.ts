@@ -54,6 +54,23 @@ test("a tool that hangs is signalled and unknown, and its late result settles it
   expect(world.server.requests.slice(-2).map(({ text }) => text.includes("has succeeded"))).toEqual([true, false]);
 });
 
+test("a late result that contradicts a settlement is in the audit trail", async () => {
+  const finish = latch();
+  const { gate, chat } = await allowed({ run: () => finish, metadata: { timeoutMs: 50 } });
+  await chat.send("Refund");
+  const [{ id }] = await chat.actions();
+  await gate.actions.settle(id, { outcome: "failed" });
+  finish.open("refunded after all");
+  await vi.waitFor(async () => {
+    const last = (await gate.actions.audit({ actionId: id })).at(-1);
+    expect(last).toMatchObject({
+      event: "contradicted",
+      status: "failed",
+      reason: expect.stringContaining("succeeded"),
+    });
+  }, 10_000);
+});
+
 test("repeating an unknown action needs review, until a person settles it", async () => {
   const onUnknown = vi.fn();
   const { gate, chat, effects } = await allowed(
