@@ -41,7 +41,7 @@ export function chatSuite(world) {
   });
 
   test("a reply shows while it is being written, and one that broke off gives way to its retry", async () => {
-    const { visit } = await refundDesk(world);
+    const { visit, memory } = await refundDesk(world);
     const page = await visit("user", { name: "maya", at: "chat" });
     world.server.script([
       { events: [piece("A false start")], end: "drop" },
@@ -51,6 +51,8 @@ export function chatSuite(world) {
     await sees(page.getByRole("log"), "The first half of an answer");
     expect(await page.getByText("A false start").count()).toBe(0);
     expect(await page.getByRole("log").getAttribute("aria-busy")).toBe("true");
+    // The next test's server would take up the unfinished run, and with it a step of that test's script.
+    await memory.erase();
   });
 
   test("a failed turn can be tried again, its message is stored once, and a warning is shown", async () => {
@@ -65,6 +67,31 @@ export function chatSuite(world) {
     await page.getByRole("figure").waitFor();
     await sees(page.getByRole("log").getByRole("status"), /cut/);
     expect((await memory.transcript("failing")).map(({ content }) => content)).toEqual(["Hello", "All done."]);
+  });
+
+  test("a failed turn can be tried again after a reload, and so can a message that never left", async () => {
+    const { visit, memory } = await refundDesk(world);
+    const page = await visit("user", { name: "maya", at: "chat?id=reloaded" });
+    world.server.script([{ status: 400, body: { error: { message: "No such model" } } }, "One.", "Two.", "Three."]);
+    await say(page, "Hello");
+    await page.getByRole("alert").waitFor();
+    await page.reload();
+    await sees(page, "This message has no reply");
+    await button(page, "Try again").click();
+    await sees(page.getByRole("log"), "One.");
+
+    await page.context().setOffline(true);
+    await say(page, "From the tunnel");
+    await page.getByRole("alert").first().waitFor();
+    await page.context().setOffline(false);
+    await say(page, "Out again");
+    await sees(page.getByRole("log"), "Two.");
+    await page.locator('[role="log"][aria-busy="false"]').waitFor();
+    await button(page.getByRole("status").filter({ hasText: "wasn't sent" }), "Try again").click();
+    await sees(page.getByRole("log"), "Three.");
+    await page.locator('[role="log"][aria-busy="false"]').waitFor();
+    const said = (await memory.transcript("reloaded")).map(({ content }) => content);
+    expect(said).toEqual(["Hello", "One.", "Out again", "Two.", "From the tunnel", "Three."]);
   });
 
   test("a call waits in the conversation, which goes on after a decision elsewhere, and can be deleted", async () => {

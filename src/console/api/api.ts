@@ -56,6 +56,7 @@ export function createApi(key: string, onRefused?: (why: Error) => void) {
     revoke: (id: string) => call("DELETE", path`grants/${id}`),
 
     threads: (filter: Listing & { userId?: string }) => get<Shape.Page<Shape.Thread>>(path`threads`, filter),
+    thread: (threadId: string) => get<Shape.Thread>(path`threads/${threadId}`),
     messages: (threadId: string, page: Listing) =>
       get<Shape.Page<Shape.Message>>(path`threads/${threadId}/messages`, page),
     explain: (threadId: string, id: string) =>

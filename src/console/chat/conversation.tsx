@@ -1,14 +1,15 @@
-import { type ReactNode, useEffect } from "react";
+import { Fragment, type ReactNode, useEffect } from "react";
 import { failedWith } from "../api/http.js";
 import type { Message, Page } from "../api/shapes.js";
 import { useSession } from "../shell/session.js";
-import { Failure } from "../ui/notice.js";
+import { Failure, Notice, TryAgain } from "../ui/notice.js";
 import { Loading } from "../ui/states.js";
 import { usePages } from "../ui/use-pages.js";
 import { LIVE_MS, useQuery } from "../ui/use-query.js";
 import { Composer } from "./composer.js";
 import { DeleteThread } from "./delete-thread.js";
 import { Reply, StoredMessage, UserMessage } from "./message.js";
+import { Unanswered } from "./unanswered.js";
 import { useTurn } from "./use-turn.js";
 import { Welcome } from "./welcome.js";
 
@@ -45,7 +46,8 @@ export function Conversation({ user, threadId, onBegin, onChange }: Props): Reac
       calls === 0 ? [] : (await api.actions({ threadId, order: "newest", limit: Math.min(calls, 500) })).items,
     LIVE_MS,
   );
-  const lastId = messages.at(-1)?.id;
+  const last = messages.at(-1);
+  const lastId = last?.id;
   useEffect(() => {
     if (lastId === undefined) return;
     actions.reload();
@@ -58,6 +60,10 @@ export function Conversation({ user, threadId, onBegin, onChange }: Props): Reac
   const streaming = [...turn.replies].filter(([id]) => !isStored(id));
   const caughtUp = said !== undefined && !task.busy && !task.error && isStored(said.id) && streaming.length === 0;
   if (caughtUp) turn.clear();
+  const found = turn.failed.find(({ id }) => isStored(id));
+  if (found) turn.found(found.id);
+  const unanswered = !said && last?.role === "user" ? last : undefined;
+  const again = typeof unanswered?.content === "string" ? { id: unanswered.id, text: unanswered.content } : undefined;
 
   function send(text: string): void {
     onBegin?.();
@@ -83,13 +89,27 @@ export function Conversation({ user, threadId, onBegin, onChange }: Props): Reac
               warnings={turn.warnings.get(message.id)}
             />
           ))}
+          {unanswered && (
+            <Unanswered key={unanswered.id} threadId={threadId} retry={again && (() => turn.retry(again))} />
+          )}
+          {turn.failed.map((message) => (
+            <Fragment key={message.id}>
+              <UserMessage text={message.text} />
+              <Notice tone="warn" action={<TryAgain onClick={() => turn.retry(message)} />}>
+                This message wasn't sent.
+              </Notice>
+            </Fragment>
+          ))}
           {said && !isStored(said.id) && <UserMessage text={said.text} />}
           {streaming.map(([id, text]) => (
             <Reply key={id} text={text} />
           ))}
           {task.busy && streaming.length === 0 && <p className="typing">Working…</p>}
-          <Failure error={task.error} retry={turn.retry} />
-          <Failure error={transcript.error ?? actions.error} retry={transcript.reload} />
+          {said && task.error ? (
+            <Failure error={task.error} retry={() => turn.retry(said)} />
+          ) : (
+            <Failure error={transcript.error ?? actions.error} retry={transcript.reload} />
+          )}
         </div>
       </div>
       <Composer busy={task.busy} paused={actions.data?.some(({ status }) => status === "pending")} onSend={send}>

@@ -11,8 +11,12 @@ export interface Turn {
   /** The text of its replies so far, by message id. The transcript's copy replaces each. */
   replies: ReadonlyMap<string, string>;
   warnings: ReadonlyMap<string, string[]>;
+  /** Earlier messages whose sending failed. The server may have them all the same. */
+  failed: readonly Said[];
   send(text: string): void;
-  retry(): void;
+  retry(message: Said): void;
+  /** Drops a failed message that the server turns out to have. */
+  found(id: string): void;
   /** Drops this page's copies, so that a deleted message doesn't show through. */
   clear(): void;
 }
@@ -21,11 +25,13 @@ export function useTurn(user: string, threadId: string, onEnd: () => void): Turn
   const { api } = useSession();
   const task = useTask();
   const [said, setSaid] = useState<Said>();
+  const [failed, setFailed] = useState<Said[]>([]);
   const [replies, setReplies] = useState<Turn["replies"]>(new Map());
   const [warnings, setWarnings] = useState<Turn["warnings"]>(new Map());
 
   async function run(message: Said): Promise<void> {
     const written = new Map<string, string>();
+    setFailed((all) => [...all, ...(said && task.error ? [said] : [])].filter(({ id }) => id !== message.id));
     setSaid(message);
     setReplies(new Map());
     try {
@@ -46,10 +52,12 @@ export function useTurn(user: string, threadId: string, onEnd: () => void): Turn
   return {
     task,
     said,
+    failed,
     replies,
     warnings,
     send: (text) => void task.run(() => run({ id: newId(), text })),
-    retry: () => void (said && task.run(() => run(said))),
+    retry: (message) => void task.run(() => run(message)),
+    found: (id) => setFailed((all) => all.filter((message) => message.id !== id)),
     clear() {
       setSaid(undefined);
       setReplies(new Map());

@@ -26,15 +26,18 @@ export function Notice({ tone, title, action, children }: Props): ReactNode {
   );
 }
 
-export function Failure({ error, retry }: { error?: Error; retry?: () => void }): ReactNode {
-  if (!error) return null;
-  const action = retry && (
-    <button type="button" className="button small" onClick={retry}>
+export function TryAgain({ onClick }: { onClick(): void }): ReactNode {
+  return (
+    <button type="button" className="button small" onClick={onClick}>
       Try again
     </button>
   );
+}
+
+export function Failure({ error, retry }: { error?: Error; retry?: () => void }): ReactNode {
+  if (!error) return null;
   return (
-    <Notice tone="bad" action={action}>
+    <Notice tone="bad" action={retry && <TryAgain onClick={retry} />}>
       {visible(error.message)}
     </Notice>
   );
