@@ -51,3 +51,11 @@ test("with no schema, any arguments come back from the form as they were", () =>
     { seed: 8, numRuns: 200 },
   );
 });
+
+test.each([{}, { cc: null, limit: null }])("a nullable or union argument needs no JSON, given %j", (given) => {
+  const nullable = z.object({ cc: z.union([z.string(), z.array(z.string())]).nullish(), limit: z.number().nullish() });
+  const fields = fieldsOf(z.toJSONSchema(nullable), given);
+  const drafts = (entries) => readDrafts(fields, new Map(entries)).args;
+  expect(drafts(Object.entries({ cc: "b@example.com", limit: "3" }))).toEqual({ cc: "b@example.com", limit: 3 });
+  expect(drafts(fields.map((field) => [field.name, draftOf(field)]))).toEqual(given);
+});

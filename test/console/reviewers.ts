@@ -64,8 +64,8 @@ export function reviewersSuite(world) {
     const { visit, propose, memory, effects } = await refundDesk(world, { policy: { refund: { role: "finance" } } });
     await propose();
     const page = await visit("reviewer");
-    await button(page, "Approve").click();
-    await sees(page.getByRole("alert"), 'needs the role "finance"');
+    await sees(page, "Your key lacks the role");
+    expect(await button(page, "Approve").isDisabled()).toBe(true);
     await memory.erase();
     await refresh(page);
     await page.getByRole("article").waitFor({ state: "detached" });

@@ -53,6 +53,7 @@ function Buttons({ action, review }: { action: Action; review: ReviewState }): R
   const mayGrant = role === undefined && !notRequester && reviewers === 1;
   const resting = review.task.busy || review.outdated;
   const given = action.approvals.includes(nameFor(me, action.userId));
+  const lacksRole = role !== undefined && !me.roles.includes(role);
   const unconfirmed = action.stale && !review.staleConfirmed;
 
   // No single key decides: A only moves the focus, so a stray keystroke can't send money.
@@ -72,7 +73,7 @@ function Buttons({ action, review }: { action: Action; review: ReviewState }): R
         type="button"
         className="button primary"
         aria-keyshortcuts="A"
-        disabled={resting || given || unconfirmed}
+        disabled={resting || given || lacksRole || unconfirmed}
         onClick={() => review.decide({ type: "approve", ...(always && { always }) })}
       >
         <Icon name="check" /> {review.task.busy ? "Approving…" : "Approve"} <kbd aria-hidden>A</kbd>
@@ -91,6 +92,8 @@ function Buttons({ action, review }: { action: Action; review: ReviewState }): R
       ))}
       {given ? (
         <span className="aside">Now it needs another reviewer.</span>
+      ) : lacksRole ? (
+        <span className="aside">Your key lacks the role that approving needs.</span>
       ) : unconfirmed ? (
         <span className="aside">Confirm the evidence above first.</span>
       ) : (

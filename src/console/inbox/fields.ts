@@ -13,12 +13,24 @@ export interface Field {
 }
 
 const LONG_LINE = 60;
+const SCALARS: unknown[] = ["string", "number", "integer", "boolean"];
 
 function objectOf(value: unknown): Args {
   return typeof value === "object" && value !== null && !Array.isArray(value) ? { ...value } : {};
 }
 
-function controlOf(schema: Args, value: unknown): Pick<Field, "control" | "options"> {
+/** Of a union such as "a string, a list or null", the first branch that can be typed without JSON. */
+function plainest(schema: Args): Args {
+  const { anyOf, type } = schema;
+  const branches = Array.isArray(anyOf)
+    ? anyOf.map((branch) => plainest(objectOf(branch)))
+    : [type].flat().map((one) => ({ ...schema, type: one }));
+  return branches.find((branch) => SCALARS.includes(branch.type)) ?? schema;
+}
+
+function controlOf(union: Args, given: unknown): Pick<Field, "control" | "options"> {
+  const schema = plainest(union);
+  const value = given ?? undefined;
   const options = Array.isArray(schema.enum) ? schema.enum : schema.type === "boolean" ? [true, false] : [];
   if (options.length > 0 && (value === undefined || options.includes(value))) return { control: "choice", options };
   // The value settles a union, and stands in for a schema that this server doesn't have.
@@ -48,11 +60,12 @@ export function fieldsOf(jsonSchema: unknown, args: Args): Field[] {
 
 /** What a field's control holds before it is touched. */
 export function draftOf({ control, value }: Field): string {
-  if (value === undefined) return "";
+  if (value === undefined || (value === null && control !== "json")) return "";
   return control === "line" || control === "text" ? String(value) : JSON.stringify(value, null, 2);
 }
 
 function read({ control, required, value }: Field, draft: string): { value: unknown } | { problem: string } {
+  if (value === null && draft === "" && control !== "json") return { value };
   if (control === "line" || control === "text") {
     if (draft === "" && !required) return { value: undefined };
     // A text area reports every line break as \n, which would rewrite each line of a Windows file.
