@@ -1,5 +1,5 @@
 import type { MessageContent } from "@langchain/core/messages";
-import type { Evidence } from "../memory/evidence/evidence.js";
+import type { Evidence, EvidenceItem } from "../memory/evidence/evidence.js";
 
 export const ACTION_STATUSES = [
   "pending",
@@ -64,6 +64,8 @@ export interface Action {
   evidence?: Evidence;
   /** A fact that it rests on has changed since it was proposed. */
   stale: boolean;
+  /** While it is stale and pending: the memories that now hold in place of those that were superseded. */
+  replacements?: EvidenceItem[];
   /** How often its tool was started. */
   attempts: number;
   createdAt: Date;
@@ -77,6 +79,7 @@ export const ACTION_COLUMNS = `a.id, a.thread_id AS "threadId", s.tenant_id AS "
   CASE WHEN s.kind = 'user' THEN s.name END AS "userId", a.batch_id AS "batchId", a.turn_id AS "turnId",
   a.message_id AS "messageId", a.tool, a.args, a.proposed_args AS "proposedArgs", a.revision, a.status, a.why,
   a.requires, a.approvals, a.reviewer, a.note, a.result, a.preview, a.evidence, a.stale, a.attempts,
+  CASE WHEN a.stale AND a.status = 'pending' THEN recallgate.replacements(a.id, a.scope_id) END AS replacements,
   a.created_at AS "createdAt", a.expires_at AS "expiresAt", a.decided_at AS "decidedAt", a.finished_at AS "finishedAt"`;
 
 export const ACTIONS_WITH_SCOPE = "recallgate.actions a JOIN recallgate.scopes s ON s.id = a.scope_id";

@@ -119,6 +119,14 @@ export function inboxSuite(world) {
     await sees(page.getByRole("list", { name: "Actions" }), "Stale");
     await sees(argument("amount"), "Since replaced");
     expect(await button(page, "Approve").isDisabled()).toBe(true);
+    const warning = page.getByRole("status").filter({ hasText: "This holds now" });
+    await sees(warning, "The refund for the kettle is 3000");
+    await page.getByLabel("I have checked the evidence").check();
+
+    await memory.remember("The refund for the kettle is 2000", { topicKey: "kettle" });
+    await refresh(page);
+    await sees(warning, "The refund for the kettle is 2000");
+    expect(await button(page, "Approve").isDisabled()).toBe(true);
     await page.getByLabel("I have checked the evidence").check();
     await button(page, "Approve").click();
     await sees(page, "It succeeded");

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { reviewCard } from "../../src/cli/views/card.js";
 import { finderOf } from "../../src/memory/evidence/matching.js";
 import { valuesOf } from "../../src/memory/evidence/values.js";
 import { APPROVE, requestsOf, thread, useGate } from "../support/gate.js";
@@ -148,6 +149,22 @@ test.each([
   await expect(user.resume(APPROVE)).rejects.toMatchObject({ code: "stale_evidence" });
   await gate.actions.decide(request.actionId, { type: "approve", confirmStale: true }, { reviewer: "sam" });
   expect(sent).toHaveLength(1);
+});
+
+test("a stale action shows the fact that holds now, until that is forgotten", async () => {
+  const { user } = await setUp({ policy: { send: "review" } });
+  const landlord = (name) => user.memory.remember(`The landlord is ${name}@flats.example`, { topicKey: "landlord" });
+  await landlord("lee");
+  world.server.script([calling("send", { to: "lee@flats.example" })]);
+  await user.send("Write to the landlord");
+  expect((await user.actions())[0].replacements).toBeUndefined();
+  await landlord("kim");
+  const { id, text } = await landlord("ola");
+  const [action] = await user.actions();
+  expect(action.replacements).toMatchObject([{ id, text }]);
+  expect(reviewCard(action)).toMatch(/What holds now.*ola@/s);
+  await user.memory.forget(id);
+  expect(JSON.stringify(await user.actions())).not.toContain("ola@");
 });
 
 test("a fact that changes while the model is thinking makes the action stale from the start", async () => {

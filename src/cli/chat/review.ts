@@ -83,7 +83,8 @@ async function askOnce(reviewing: Reviewing, ask: Ask, action: Action): Promise<
 }
 
 function differs(before: Action, after: Action): boolean {
-  const state = ({ status, revision, stale, approvals }: Action): string => [status, revision, stale, approvals].join();
+  const state = ({ status, revision, stale, approvals, evidence, replacements }: Action): string =>
+    JSON.stringify([status, revision, stale, approvals, evidence, replacements]);
   return state(before) !== state(after);
 }
 

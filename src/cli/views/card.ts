@@ -119,6 +119,7 @@ export function reviewCard(action: Action, { position, shorten }: CardOptions = 
     titled("Changes", preview?.split("\n").map(diffLine) ?? [], DIFF_LINES),
     titled("Where the arguments come from", origins, EVIDENCE_LINES),
     titled("Memories that the model was given", memories, EVIDENCE_LINES),
+    titled("What holds now", (action.replacements ?? []).map(memoryLine), EVIDENCE_LINES),
     wrapped(notes.flatMap((text) => plain(text, style.yellow))),
     wrapped(outcomeLines(action)),
   ];

@@ -25,7 +25,10 @@ export function useReview(action: Action, onChange: () => void): ReviewState {
   const task = useTask();
   const [mode, setMode] = useState<Mode>("read");
   const [decided, setDecided] = useState<Decided>();
-  const [staleConfirmed, confirmStale] = useState(false);
+  // A confirmation is of the evidence as it stood, so a further change takes it back.
+  const evidence = JSON.stringify([action.evidence, action.replacements]);
+  const [confirmedEvidence, setConfirmedEvidence] = useState<string>();
+  const staleConfirmed = confirmedEvidence === evidence;
   // The page is live, so the revision on show may be newer than the one that was read. Decisions name the latter.
   const [revision, setRevision] = useState(action.revision);
 
@@ -60,7 +63,7 @@ export function useReview(action: Action, onChange: () => void): ReviewState {
       setRevision(action.revision);
     },
     staleConfirmed,
-    confirmStale,
+    confirmStale: (confirmed) => setConfirmedEvidence(confirmed ? evidence : undefined),
     decide: (decision) => void task.run(() => send(decision)),
   };
 }

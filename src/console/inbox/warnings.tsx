@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import type { Action } from "../api/shapes.js";
 import { Notice } from "../ui/notice.js";
+import { EvidenceQuote } from "./evidence.js";
 import type { ReviewState } from "./use-review.js";
 
 /** What has changed under a pending action. Each must be acknowledged before it can be approved. */
@@ -19,7 +20,10 @@ export function Warnings({ action, review }: { action: Action; review: ReviewSta
       )}
       {action.stale && (
         <Notice tone="warn" title="A fact that this action rests on has changed">
-          It was replaced or forgotten after the agent proposed this.
+          It was replaced or forgotten after the agent proposed this.{action.replacements && " This holds now:"}
+          {action.replacements?.map((item) => (
+            <EvidenceQuote key={item.id} item={item} />
+          ))}
           <label className="check">
             <input
               type="checkbox"

@@ -131,6 +131,25 @@ END $$;
 CREATE TRIGGER evidence_gone AFTER DELETE ON recallgate.evidence_links
   FOR EACH ROW EXECUTE FUNCTION recallgate.evidence_gone();
 
+-- The memories that now hold in place of an action's superseded evidence. They are looked up and never copied, so
+-- forgetting one leaves no quotation. A space's memories show only while the action's owner may read it.
+CREATE FUNCTION recallgate.replacements(action uuid, owner bigint) RETURNS json LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN (
+    WITH RECURSIVE chain AS (
+      SELECT m.scope_id, m.superseded_by AS id
+      FROM recallgate.evidence_links l JOIN recallgate.memories m ON m.key = l.memory_key
+      WHERE l.action_id = action AND (m.scope_id = owner
+        OR EXISTS (SELECT FROM recallgate.space_grants WHERE member_id = owner AND space_id = m.scope_id))
+        AND strpos((SELECT evidence::text FROM recallgate.actions WHERE id = action),
+          '"changed":"superseded","id":' || l.item_id) > 0
+      UNION
+      SELECT m.scope_id, m.superseded_by FROM chain c JOIN recallgate.memories m USING (scope_id, id))
+    SELECT json_agg(json_build_object('kind', m.kind, 'trust', m.trust, 'date', m.valid_from, 'id', m.id,
+      'text', left(m.text, 500)) ORDER BY m.key)
+    FROM chain c JOIN recallgate.memories m USING (scope_id, id) WHERE m.valid_to IS NULL);
+END $$;
+
 -- An outcome that becomes known late corrects its episode.
 CREATE FUNCTION recallgate.outcome_known() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN

@@ -19,6 +19,7 @@ export const actionShape = z.object({
   ...{ approvals: z.array(text), reviewer: text.optional(), note: text.optional() },
   ...{ result: contentSchema.optional(), preview: text.optional(), evidence: z.unknown().optional() },
   ...{ stale: z.boolean(), attempts: z.int(), createdAt: z.date(), expiresAt: z.date().optional() },
+  replacements: z.array(z.unknown()).optional(),
   ...{ decidedAt: z.date().optional(), finishedAt: z.date().optional() },
 });
 
