@@ -46,7 +46,9 @@ test("a kill after the effect makes it unknown: it doesn't run again, and model 
   await gate.jobs.drain();
   expect([log.read().length, local.effects]).toEqual([1, []]);
   expect(world.server.requests.at(-1).messages.at(-1).content).toContain("Outcome unknown");
-  expect(onUnknown.mock.calls).toMatchObject([[{ threadId: chat.id, status: "unknown" }]]);
+  expect(onUnknown.mock.calls).toMatchObject([
+    [{ threadId: chat.id, status: "unknown" }, { signal: expect.any(AbortSignal) }],
+  ]);
 });
 
 test("a killed idempotent tool is run again by a worker, with the same key", async () => {
