@@ -3,14 +3,14 @@ import { Webhook } from "standardwebhooks";
 import { z } from "zod";
 import type { Queryable } from "../db/queryable.js";
 import { functionOf } from "../function-schema.js";
+import { httpUrlSchema } from "../http-url.js";
 import type { JobHandler, JobRequest } from "../jobs/request.js";
+import { withTimeout } from "../timeout.js";
 import type { Action } from "./action.js";
 import { findActions } from "./queries.js";
 
 type Callback = (action: Action, options: { signal: AbortSignal }) => unknown;
 const callbackSchema = functionOf<Callback>();
-
-const hasNoLogin = (url: string): boolean => !URL.canParse(url) || new URL(url).username + new URL(url).password === "";
 
 function isSecret(secret: string): boolean {
   try {
@@ -28,7 +28,7 @@ export const notifyOptionsSchema = z.strictObject({
   /** Gets both events, signed as Standard Webhooks. */
   webhook: z
     .strictObject({
-      url: z.url({ protocol: /^https?$/ }).refine(hasNoLogin, "expected no user or password: requests are signed"),
+      url: httpUrlSchema("expected no user or password: requests are signed"),
       secret: z.string().refine(isSecret, 'expected "whsec_" and a key in base64'),
     })
     .optional(),
@@ -38,6 +38,7 @@ type Event = "pending" | "unknown";
 const payloadSchema = z.object({ actionId: z.uuid(), event: z.enum(["pending", "unknown"]) });
 /** A receiver that hangs would otherwise keep its place in the worker, which also expires and resumes actions. */
 const TIMEOUT_MS = 15_000;
+const tooSlow = (): Error => new DOMException("No answer in time.", "TimeoutError");
 
 /** Tells reviewers that an action needs them, through the queue, at least once. */
 export interface Notifier {
@@ -84,17 +85,10 @@ export function createNotifier(db: Queryable, options: z.output<typeof notifyOpt
       const { actionId, event } = payloadSchema.parse(payload);
       const [action] = await findActions(db, [actionId]);
       if (action?.status !== event) return;
-      const deadline = new AbortController();
-      const timer = setTimeout(
-        () => deadline.abort(new DOMException("No answer in time.", "TimeoutError")),
-        TIMEOUT_MS,
-      );
-      const signal = AbortSignal.any([job.signal, deadline.signal]);
-      try {
-        await raceWithSignal(Promise.resolve(send(action, { signal })), signal);
-      } finally {
-        clearTimeout(timer);
-      }
+      await withTimeout(TIMEOUT_MS, tooSlow, (deadline) => {
+        const signal = AbortSignal.any([job.signal, deadline]);
+        return raceWithSignal(Promise.resolve(send(action, { signal })), signal);
+      });
     },
   ]);
   return {

@@ -1,6 +1,7 @@
 import picomatch from "picomatch";
 import { z } from "zod";
 import { functionOf } from "../function-schema.js";
+import { withTimeout } from "../timeout.js";
 import type { Args } from "./action.js";
 
 const verdictSchema = z.enum(["allow", "review", "deny"]);
@@ -65,17 +66,15 @@ export function ruleFor(policy: Policy, tool: string): Policy[string] | undefine
 /** Applies a rule to a call. Anything short of a clear answer means review. */
 export async function applyRule(rule: Policy[string] | undefined, call: PolicyCall & { args: Args }): Promise<Ruling> {
   if (rule === undefined) return { decision: "review", reason: "The policy doesn't mention this tool." };
-  let timer: NodeJS.Timeout | undefined;
-  const tooSlow = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => reject(new Error("The rule gave no answer in time.")), RULE_TIMEOUT_MS);
-  });
+  const tooSlow = (): Error => new Error("The rule gave no answer in time.");
   try {
     // The rule gets a copy: what it does to the arguments must not change what runs.
-    const answer = typeof rule === "function" ? await Promise.race([rule(structuredClone(call)), tooSlow]) : rule;
+    const answer =
+      typeof rule === "function"
+        ? await withTimeout(RULE_TIMEOUT_MS, tooSlow, () => rule(structuredClone(call)))
+        : rule;
     return ruleSchema.parse(typeof answer === "string" ? { decision: answer } : answer);
   } catch (failure) {
     return { decision: "review", reason: "The policy's rule for this tool failed.", failure: failure ?? "unknown" };
-  } finally {
-    clearTimeout(timer);
   }
 }

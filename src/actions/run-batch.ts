@@ -75,6 +75,7 @@ async function runAction(deps: BatchDeps, run: BatchRun, action: Action, tool: G
   const { outcome, late } = await tool.invoke(started, { ...run.config, configurable, signal: run.signal });
   if (outcome.status === "unknown" && run.signal.aborted && tool.repeatable) return started;
   const recorded = await record(outcome);
+  // A read-only tool that timed out has failed for good, and its late result contradicts nobody.
   if (outcome.status !== "unknown") return recorded;
   late
     ?.then((lateOutcome) => (lateOutcome.status === "succeeded" ? record(lateOutcome) : undefined))

@@ -1,6 +1,7 @@
 import { metrics, type ProxyTracerProvider, trace } from "@opentelemetry/api";
 import { errorLabel } from "../db/errors.js";
 import type { Logger } from "../logger.js";
+import { withTimeout } from "../timeout.js";
 
 const FLUSH_MS = 3000;
 
@@ -18,13 +19,10 @@ export async function flushProviders(logger: Logger): Promise<void> {
   // Not `instanceof`: the user's SDK may have registered through another copy of the API package.
   const delegate = "getDelegate" in tracing ? (tracing as ProxyTracerProvider).getDelegate() : tracing;
   const providers = [delegate, metrics.getMeterProvider()].flatMap((one: object) => (canFlush(one) ? [one] : []));
-  if (providers.length === 0) return;
-  let timer: NodeJS.Timeout | undefined;
-  const tooSlow = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => reject(new DOMException("The exporter didn't finish.", "TimeoutError")), FLUSH_MS);
-  });
-  const results = await Promise.allSettled(providers.map(async (one) => Promise.race([one.forceFlush(), tooSlow])));
-  clearTimeout(timer);
+  const tooSlow = (): Error => new DOMException("The exporter didn't finish.", "TimeoutError");
+  const results = await Promise.allSettled(
+    providers.map((one) => withTimeout(FLUSH_MS, tooSlow, () => one.forceFlush())),
+  );
   const failure = results.find((result) => result.status === "rejected");
   if (failure) logger.warn({ error: errorLabel(failure.reason) }, "The last spans or metrics weren't exported");
 }

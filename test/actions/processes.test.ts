@@ -17,6 +17,18 @@ async function paused(toolOptions, gateOptions) {
   return { gate, chat, actionId, local, log: effectsLog() };
 }
 
+/** A thread, and another process whose policy lets refunds run without review. */
+async function withAllowingAgent() {
+  const log = effectsLog();
+  const gate = await world.open({ tools: [refundTool().refund] });
+  const chat = thread(gate);
+  const agent = await startAgent(world, {
+    effectsFile: log.file,
+    options: { ...options, policy: { refund: "allow" } },
+  });
+  return { gate, chat, agent, log };
+}
+
 test.runIf(process.env.TEST_DATABASE_URL)(
   "eight processes approve one action together, and it runs once",
   async () => {
@@ -73,13 +85,7 @@ test("a killed idempotent tool is run again by a worker, with the same key", asy
 });
 
 test("an effect whose turn died before any checkpoint is reported in the next turn", async () => {
-  const log = effectsLog();
-  const gate = await world.open({ tools: [refundTool().refund] });
-  const chat = thread(gate);
-  const agent = await startAgent(world, {
-    effectsFile: log.file,
-    options: { ...options, policy: { refund: "allow" } },
-  });
+  const { chat, agent, log } = await withAllowingAgent();
   world.server.script([refunds(100), async () => (await agent.kill()) && "Never heard", "It went through."]);
   expect(await agent.call("send", "Refund order 7", chat.config)).toBe("SIGKILL");
 
@@ -110,13 +116,7 @@ test.each([
 });
 
 test("a resume that is killed after a further, allowed call is finished by a worker", async () => {
-  const log = effectsLog();
-  const gate = await world.open({ tools: [refundTool().refund] });
-  const chat = thread(gate);
-  const agent = await startAgent(world, {
-    effectsFile: log.file,
-    options: { ...options, policy: { refund: "allow" } },
-  });
+  const { gate, chat, agent, log } = await withAllowingAgent();
   world.server.script([refunds(100), refunds(5), async () => (await agent.kill()) && "Never heard", "Done."]);
   await chat.send("Refund order 7");
   expect(await agent.call("resume", APPROVE, chat.config)).toBe("SIGKILL");

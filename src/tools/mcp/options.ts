@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { httpUrlSchema } from "../../http-url.js";
 
 /** Takes `process.env.NAME` as it is typed, and says so when that isn't set. */
 const variables = z.record(
@@ -30,10 +31,7 @@ const serverSchema = z
     /** All that the process gets, besides `PATH`, `HOME` and the like. */
     env: variables.optional(),
     cwd: z.string().min(1).optional(),
-    url: z
-      .url({ protocol: /^https?$/, error: "expected an http or https URL", abort: true })
-      .refine((url) => !new URL(url).username && !new URL(url).password, "holds credentials, which go in `headers`")
-      .optional(),
+    url: httpUrlSchema("holds credentials, which go in `headers`").optional(),
     headers: variables.refine((all) => Object.entries(all).every(isHeader), "has an invalid name or value").optional(),
     /** The tools to take, by the server's names for them. Default: all. */
     only: z.array(z.string()).optional(),
